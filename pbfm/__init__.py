@@ -1,0 +1,1 @@
+"""A perceptive behavioural foundation model for the Unitree G1."""

@@ -1,0 +1,1 @@
+"""Networks, losses, replay, the learner and the frozen policy."""

@@ -1,0 +1,1 @@
+"""The simulator protocol, and one thin adapter per engine."""

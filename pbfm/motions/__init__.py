@@ -1,0 +1,1 @@
+"""Motion files, the clip library and the starter set."""

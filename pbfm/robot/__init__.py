@@ -1,0 +1,1 @@
+"""The Unitree G1: description, kinematics and body features."""

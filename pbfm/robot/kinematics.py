@@ -1,0 +1,96 @@
+"""Forward kinematics of the G1, for clips and simulated robots alike."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.linalg import cross
+
+from pbfm.robot import g1
+from pbfm.robot.rotations import heading, quat_about, quat_multiply, quat_to_matrix, rotate_xy
+
+BODY_NAMES = (*g1.LINK_NAMES, "head")
+HEAD = len(g1.LINK_NAMES)
+
+
+@dataclass(frozen=True)
+class Bodies:
+    """The state of N robots' 31 bodies (`BODY_NAMES`), each robot in its own heading frame.
+
+    That frame has its origin at the pelvis, z up, and x along the robot's heading.
+    """
+
+    qpos: Tensor  # (N, 36)
+    qvel: Tensor  # (N, 35)
+    heading: Tensor  # (N,) rad, world frame
+    position: Tensor  # (N, 31, 3) m
+    rotation: Tensor  # (N, 31, 3, 3), body to heading frame
+    linear_velocity: Tensor  # (N, 31, 3) m/s
+    angular_velocity: Tensor  # (N, 31, 3) rad/s
+
+    def to_world(self, points: Tensor) -> Tensor:
+        """World positions of points (N, P, 3) given in the heading frame."""
+        return self.qpos[:, None, :3] + self.turn_to_world(points)
+
+    def turn_to_world(self, vectors: Tensor) -> Tensor:
+        """World directions of vectors (N, P, 3) given in the heading frame."""
+        return torch.cat([rotate_xy(vectors[..., :2], self.heading[:, None]), vectors[..., 2:]], -1)
+
+
+class Kinematics(nn.Module):
+    """Maps `qpos` (N, 36) and `qvel` (N, 35) to `Bodies`."""
+
+    def __init__(self, robot: g1.Robot) -> None:
+        super().__init__()
+        # The head is one more link, on a joint that never moves.
+        links = robot.links[1:]
+        self.parents = (*g1.PARENTS, g1.TORSO)
+        axes = torch.tensor([*(link.axis for link in links), (0.0, 0.0, 0.0)])
+        frames = torch.eye(4).repeat(len(axes), 1, 1)
+        frames[:-1, :3, :3] = quat_to_matrix(torch.tensor([link.rotation for link in links]))
+        frames[:, :3, 3] = torch.tensor([*(link.position for link in links), g1.HEAD_OFFSET])
+        skew = torch.zeros_like(frames)
+        skew[:, :3, :3] = cross(torch.eye(3)[None], axes[:, None])
+
+        # Rodrigues: a link's transform is linear in (1, sin q, 1 - cos q).
+        basis = torch.stack([frames, frames @ skew, frames @ skew @ skew], 1).flatten(2)
+        moved_by = torch.zeros(len(self.parents), len(axes))
+        for body, parent in enumerate(self.parents[1:], 1):
+            moved_by[body] = moved_by[parent]
+            moved_by[body, body - 1] = 1
+
+        self.basis = nn.Buffer(basis, persistent=False)
+        self.axes = nn.Buffer(axes[:, :, None], persistent=False)
+        self.moved_by = nn.Buffer(moved_by, persistent=False)
+        self.capsule_links = [g1.LINK_NAMES.index(capsule.link) for capsule in g1.CAPSULES]
+        ends = torch.tensor([(capsule.start, capsule.end) for capsule in g1.CAPSULES])
+        self.capsule_local = nn.Buffer(ends, persistent=False)
+        self.capsule_radius = nn.Buffer(torch.tensor([c.radius for c in g1.CAPSULES]), persistent=False)
+
+    def forward(self, qpos: Tensor, qvel: Tensor) -> Bodies:
+        yaw = heading(qpos[:, 3:7])
+        tilt = quat_to_matrix(quat_multiply(quat_about(2, -yaw), qpos[:, 3:7]))
+
+        # Bodies come first in these shapes, so that each link's product is one contiguous batch.
+        angle = nn.functional.pad(qpos[:, 7:], (0, 1)).T.contiguous()
+        terms = torch.stack([torch.ones_like(angle), angle.sin(), 1 - angle.cos()], -1)
+        local = (terms @ self.basis).unflatten(-1, (4, 4))  # (30, N, 4, 4)
+        chain = [nn.functional.pad(tilt, (0, 1))]
+        for transform, parent in zip(local.unbind(0), self.parents[1:], strict=True):
+            chain.append(torch.bmm(chain[parent], transform))
+        frames = torch.stack(chain)  # (31, N, 3, 4)
+        rotation, position = frames[..., :3], frames[..., 3]
+
+        speed = nn.functional.pad(qvel[:, 6:], (0, 1)).T
+        spin = (rotation[1:].flatten(1, 2) @ self.axes).view_as(position[1:]) * speed[..., None]
+        twist = torch.cat([spin, cross(position[1:], spin)], -1)  # each joint's, about the pelvis
+        twist = (self.moved_by @ twist.flatten(1)).unflatten(1, (-1, 6))
+        angular = twist[..., :3] + (tilt @ qvel[:, 3:6, None])[..., 0]
+        root = torch.cat([rotate_xy(qvel[:, :2], -yaw), qvel[:, 2:3]], -1)
+        linear = twist[..., 3:] + cross(angular, position) + root
+        return Bodies(qpos, qvel, yaw, *(x.transpose(0, 1) for x in (position, rotation, linear, angular)))
+
+    def capsule_ends(self, bodies: Bodies) -> Tensor:
+        """Both ends (N, C, 2, 3) of each of `g1.CAPSULES`, in the heading frame."""
+        links = self.capsule_links
+        return bodies.position[:, links, None] + self.capsule_local @ bodies.rotation[:, links].mT

@@ -1,0 +1,1 @@
+"""The terrain families, the map and its curriculum."""

@@ -1,0 +1,1 @@
+"""Presets, collection, the training loop, logs and checkpoints."""
