@@ -1,0 +1,76 @@
+"""Repairs made on import: jumps of the root are taken out, and the motion is set on the floor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.spatial.transform import Rotation
+
+from pbfm.errors import require
+from pbfm.motions.geometry import capsule_heights, sample_rows
+
+JUMP_METRES = 0.05
+JUMP_RADIANS = 0.5
+"""A step of the root is a jump if it differs by this much from the steps around it, at 30 fps or more."""
+SHORTEST_PIECE = 10
+"""Frames. Anything shorter that a jump cuts off is dropped."""
+FLOOR_TOLERANCE = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    """A motion after repair, and what was done to it."""
+
+    pieces: list[np.ndarray]
+    """Continuous stretches of `qpos`: one, unless height or tilt jumps in mid-clip."""
+    jumps: list[int]
+    """Frames of the source, from 0, that the root arrives at by a jump."""
+    floor_shift: float
+    """What was added to the height of the longest piece (m)."""
+
+
+def repair(qpos: np.ndarray, fps: float | None) -> Repair:
+    """Take the jumps out of `qpos` (T, 36) and ground it.
+
+    A jump in place or heading is undone exactly, by moving the rest of the motion. No such move undoes a
+    jump in height or tilt, so the motion is cut there.
+    """
+    rotations = Rotation.from_quat(qpos[:, 3:7], scalar_first=True)
+    steps = np.hstack([np.diff(qpos[:, :3], axis=0), (rotations[1:] * rotations[:-1].inv()).as_rotvec()])
+    usual = np.column_stack([median_filter(column, size=7, mode="mirror") for column in steps.T])
+    # Between sparser frames, real accelerations leave larger differences.
+    slack = 1.0 if fps is None else max(1.0, 30 / fps) ** 2
+    excess = (steps - usual) / np.repeat([JUMP_METRES, JUMP_RADIANS], 3) / slack
+    jumps = np.flatnonzero(np.linalg.norm(excess.reshape(-1, 2, 3), axis=-1).max(-1) > 1) + 1
+
+    qpos, cuts = qpos.copy(), []
+    for frame in jumps:
+        at_end = min(frame, len(qpos) - frame) < SHORTEST_PIECE
+        if at_end or np.abs(excess[frame - 1, 2:5]).max() > 1:
+            cuts.append(frame)
+        else:
+            _rejoin(qpos, frame, usual[frame - 1], steps[frame - 1])
+    pieces = [piece for piece in np.split(qpos, cuts) if len(piece) >= SHORTEST_PIECE or not cuts]
+    require(pieces, f"the root jumps {len(jumps)} times, first at frame {jumps[:1]}, and no motion is left")
+
+    shifts = [_floor_shift(piece) for piece in pieces]
+    for piece, shift in zip(pieces, shifts, strict=True):
+        piece[:, 2] += shift
+    return Repair(pieces, jumps.tolist(), shifts[np.argmax([len(piece) for piece in pieces])])
+
+
+def _rejoin(qpos: np.ndarray, frame: int, usual: np.ndarray, actual: np.ndarray) -> None:
+    """Slide and turn `qpos[frame:]` in place, so that the root arrives there by its usual step."""
+    yaw = usual[5] - actual[5]
+    turn = Rotation.from_euler("z", yaw if abs(yaw) > JUMP_RADIANS else 0.0)
+    rest = qpos[frame:]
+    travel = turn.apply(rest[:, :3] - rest[0, :3])
+    rest[:, :2] = qpos[frame - 1, :2] + usual[:2] + travel[:, :2]
+    rest[:, 3:7] = (turn * Rotation.from_quat(rest[:, 3:7], scalar_first=True)).as_quat(scalar_first=True)
+
+
+def _floor_shift(qpos: np.ndarray) -> float:
+    """The change of height that brings the robot's lowest point to the floor while it is supported."""
+    # A third of the frames may sink below the floor and two thirds may be in flight.
+    height = float(np.quantile(capsule_heights(sample_rows(qpos)).min(1), 1 / 3))
+    return -height if abs(height) > FLOOR_TOLERANCE else 0.0
