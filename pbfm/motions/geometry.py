@@ -7,6 +7,10 @@ import torch
 
 from pbfm.robot import g1
 from pbfm.robot.kinematics import Bodies, Kinematics
+from pbfm.robot.rotations import quat_about, quat_to_matrix
+
+SOLES = [index for index, capsule in enumerate(g1.CAPSULES) if g1.LINK_NAMES.index(capsule.link) in g1.FEET]
+"""Which of `g1.CAPSULES` make up the soles: two of the left foot, then two of the right."""
 
 
 @functools.cache
@@ -24,10 +28,11 @@ def sample_rows(rows: np.ndarray, count: int = 300) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
 
 
-def link_positions(qpos: np.ndarray) -> np.ndarray:
-    """Origins (T, 30, 3) of `g1.LINK_NAMES`."""
-    bodies = _bodies(qpos)
-    return bodies.to_world(bodies.position[:, : len(g1.LINK_NAMES)]).numpy()
+def link_frames(qpos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Origins (T, 30, 3) and rotation matrices (T, 30, 3, 3) of `g1.LINK_NAMES`."""
+    bodies, links = _bodies(qpos), slice(len(g1.LINK_NAMES))
+    to_world = quat_to_matrix(quat_about(2, bodies.heading))[:, None]
+    return bodies.to_world(bodies.position[:, links]).numpy(), (to_world @ bodies.rotation[:, links]).numpy()
 
 
 def capsule_ends(qpos: np.ndarray) -> np.ndarray:

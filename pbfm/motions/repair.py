@@ -7,11 +7,12 @@ from scipy.ndimage import median_filter
 from scipy.spatial.transform import Rotation
 
 from pbfm.errors import require
-from pbfm.motions.geometry import capsule_heights, sample_rows
+from pbfm.motions.geometry import SOLES, capsule_heights, sample_rows
 
 JUMP_METRES = 0.05
 JUMP_RADIANS = 0.5
 """A step of the root is a jump if it differs by this much from the steps around it, at 30 fps or more."""
+MENDABLE_HEIGHT = 0.15
 SHORTEST_PIECE = 10
 """Frames. Anything shorter that a jump cuts off is dropped."""
 FLOOR_TOLERANCE = 0.005
@@ -22,7 +23,7 @@ class Repair:
     """A motion after repair, and what was done to it."""
 
     pieces: list[np.ndarray]
-    """Continuous stretches of `qpos`: one, unless height or tilt jumps in mid-clip."""
+    """Continuous stretches of `qpos`: one, unless a jump in mid-clip could not be mended."""
     jumps: list[int]
     """Frames of the source, from 0, that the root arrives at by a jump."""
     floor_shift: float
@@ -32,8 +33,8 @@ class Repair:
 def repair(qpos: np.ndarray, fps: float | None) -> Repair:
     """Take the jumps out of `qpos` (T, 36) and ground it.
 
-    A jump in place or heading is undone exactly, by moving the rest of the motion. No such move undoes a
-    jump in height or tilt, so the motion is cut there.
+    A jump in place or heading is undone exactly, by moving the rest of the motion. No such move undoes
+    the others: a small one in height is spread over a second, and at any other the motion is cut.
     """
     rotations = Rotation.from_quat(qpos[:, 3:7], scalar_first=True)
     steps = np.hstack([np.diff(qpos[:, :3], axis=0), (rotations[1:] * rotations[:-1].inv()).as_rotvec()])
@@ -46,10 +47,13 @@ def repair(qpos: np.ndarray, fps: float | None) -> Repair:
     qpos, cuts = qpos.copy(), []
     for frame in jumps:
         at_end = min(frame, len(qpos) - frame) < SHORTEST_PIECE
-        if at_end or np.abs(excess[frame - 1, 2:5]).max() > 1:
+        rise = steps[frame - 1, 2] - usual[frame - 1, 2]
+        if at_end or abs(rise) > MENDABLE_HEIGHT or np.linalg.norm(excess[frame - 1, 3:5]) > 1:
             cuts.append(frame)
         else:
             _rejoin(qpos, frame, usual[frame - 1], steps[frame - 1])
+            after = (np.arange(len(qpos)) - frame + 0.5) / (fps or 30)  # seconds since the jump
+            qpos[:, 2] -= rise * np.sign(after) * np.maximum(0.5 - np.abs(after), 0)
     pieces = [piece for piece in np.split(qpos, cuts) if len(piece) >= SHORTEST_PIECE or not cuts]
     require(pieces, f"the root jumps {len(jumps)} times, first at frame {jumps[:1]}, and no motion is left")
 
@@ -71,6 +75,10 @@ def _rejoin(qpos: np.ndarray, frame: int, usual: np.ndarray, actual: np.ndarray)
 
 def _floor_shift(qpos: np.ndarray) -> float:
     """The change of height that brings the robot's lowest point to the floor while it is supported."""
-    # A third of the frames may sink below the floor and two thirds may be in flight.
-    height = float(np.quantile(capsule_heights(sample_rows(qpos)).min(1), 1 / 3))
+    heights = capsule_heights(sample_rows(qpos))
+    lowest = heights.min(1)
+    # Retargeting holds feet to the floor more closely than backs and knees, so trust them where they serve.
+    on_feet = heights[:, SOLES].min(1) == lowest
+    lowest = lowest[on_feet] if on_feet.mean() > 0.1 else lowest
+    height = float(np.quantile(lowest, 1 / 3))  # up to two thirds of the frames may be in flight
     return -height if abs(height) > FLOOR_TOLERANCE else 0.0
