@@ -1,4 +1,4 @@
-"""Motion from a script of commands: footsteps, a pelvis that balances over them, and legs that join the two."""
+"""Motion from a script of commands: footsteps, a pelvis that balances over them, and legs between."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -33,7 +33,7 @@ class Hints:
     fps: float | None = None
     """Frame rate of files that store none."""
     quaternion: QuaternionOrder | None = None
-    """Order of the root quaternion in a CSV file with no header."""
+    """Order of the root quaternion in files that do not show it."""
     joints: JointOrder | None = None
     """Order of the joints in files that do not name them."""
 
@@ -80,4 +80,4 @@ class Recording:
         """The frame rate, for work that cannot do without it."""
         if self.fps is None:
             raise UserError(f"the file does not store its frame rate; {how_to_give('fps', '30')}")
-        return self.fps
+        return float(self.fps)

@@ -7,6 +7,7 @@ from scipy.ndimage import median_filter
 from scipy.spatial.transform import Rotation
 
 from pbfm.errors import require
+from pbfm.motions.formats.raw import listed
 from pbfm.motions.geometry import SOLES, capsule_heights, sample_rows
 
 JUMP_METRES = 0.05
@@ -28,6 +29,19 @@ class Repair:
     """Frames of the source, from 0, that the root arrives at by a jump."""
     floor_shift: float
     """What was added to the height of the longest piece (m)."""
+    dropped: int
+    """How many frames were left out."""
+
+    def notes(self) -> list[str]:
+        """The repairs in words."""
+        remarks = {
+            f"grounded: {'raised' if self.floor_shift > 0 else 'lowered'} by "
+            f"{abs(self.floor_shift) * 100:.1f} cm": self.floor_shift,
+            f"root jump taken out at frame {listed(self.jumps)}": self.jumps,
+            f"dropped {self.dropped} of the frames": self.dropped,
+            f"cut into {len(self.pieces)} clips": len(self.pieces) > 1,
+        }
+        return [remark for remark, applies in remarks.items() if applies]
 
 
 def repair(qpos: np.ndarray, fps: float | None) -> Repair:
@@ -55,12 +69,13 @@ def repair(qpos: np.ndarray, fps: float | None) -> Repair:
             after = (np.arange(len(qpos)) - frame + 0.5) / (fps or 30)  # seconds since the jump
             qpos[:, 2] -= rise * np.sign(after) * np.maximum(0.5 - np.abs(after), 0)
     pieces = [piece for piece in np.split(qpos, cuts) if len(piece) >= SHORTEST_PIECE or not cuts]
-    require(pieces, f"the root jumps {len(jumps)} times, first at frame {jumps[:1]}, and no motion is left")
+    require(pieces, f"the root jumps at frame {listed(jumps)}, which leaves no continuous motion")
 
     shifts = [_floor_shift(piece) for piece in pieces]
     for piece, shift in zip(pieces, shifts, strict=True):
         piece[:, 2] += shift
-    return Repair(pieces, jumps.tolist(), shifts[np.argmax([len(piece) for piece in pieces])])
+    lengths = [len(piece) for piece in pieces]
+    return Repair(pieces, jumps.tolist(), shifts[np.argmax(lengths)], len(qpos) - sum(lengths))
 
 
 def _rejoin(qpos: np.ndarray, frame: int, usual: np.ndarray, actual: np.ndarray) -> None:

@@ -1,1 +1,1 @@
-"""One reader per kind of file. Each returns `Recording`s, or raises a `UserError` that gives the cause."""
+"""One reader per kind of file. Each returns `Raw` motions, or raises a `UserError` that gives the cause."""
