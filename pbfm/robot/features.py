@@ -18,6 +18,7 @@ GRAVITY = slice(58, 61)  # its direction in the pelvis frame
 GYRO = slice(61, 64)  # pelvis-frame angular velocity, times GYRO_SCALE
 CLEARANCE = 64
 ROOT_VELOCITY = slice(65, 68)
+PLANAR_VELOCITY = slice(65, 67)
 FOOT_POSITION = slice(68, 74)
 FOOT_VELOCITY = slice(74, 80)
 

@@ -73,7 +73,6 @@ PARENTS = (-1, *(LINK_NAMES.index(link.parent) for link in _LINKS[1:]))
 NUM_JOINTS = len(JOINT_NAMES)
 NUM_LEG_JOINTS = 12
 JOINT_LIMITS = np.array([link.limits for link in _LINKS[1:]])
-JOINT_FRICTION = 0.01
 
 DEFAULT_HEIGHT = 0.8
 DEFAULT_POSE = np.array([-0.1, 0.0, 0.0, 0.3, -0.2, 0.0] * 2 + [0.0] * 17)

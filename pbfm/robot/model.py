@@ -45,7 +45,6 @@ def robot_spec(robot: g1.Robot) -> mujoco.MjSpec:
             axis=link.axis,
             range=link.limits,
             armature=robot.armature[j],
-            frictionloss=g1.JOINT_FRICTION,
         )
         motor = spec.add_actuator(name=link.joint, target=link.joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         motor.set_to_position(kp=robot.kp[j], kv=robot.kd[j])

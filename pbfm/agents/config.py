@@ -1,0 +1,139 @@
+"""Settings of the networks and of the learner. Defaults are those of the `cpu` preset."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pbfm.errors import require
+from pbfm.settings import non_negative, positive, shares
+
+
+@dataclass(frozen=True)
+class SeparateCritics:
+    """Layer widths of each value network, when they share no trunk."""
+
+    fb: tuple[int, ...] = (2048,) * 6
+    style: tuple[int, ...] = (1024,) * 4
+    auxiliary: tuple[int, ...] = (2048,) * 4
+    root: tuple[int, ...] = (1024,) * 3
+    """Of the heading, velocity and match critics."""
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """The networks. A tuple gives the width of each hidden layer."""
+
+    latent: int = 48
+    """Size of z."""
+    architecture: Literal["plain", "published"] = "plain"
+    """Of the actor and the value networks: plain MLPs, or the published branches and residual blocks."""
+    actor: tuple[int, ...] = (384, 256, 256)
+    shared_trunk: bool = True
+    """One network with heads for F and all critics, in place of one network each."""
+    trunk: tuple[int, ...] = (512, 384, 384)
+    separate: SeparateCritics = SeparateCritics()
+    twins: Literal[1, 2] = 1
+    """Independent copies of each value network; with two, values are pessimistic."""
+    critic_history: bool = False
+    """Also show the critics the noisy proprioception and its history."""
+    backward: int = 256
+    """Hidden width of B."""
+    discriminator: tuple[int, ...] = (128, 128)
+    estimator: tuple[int, ...] = (128, 128)
+    encoder: Literal["light", "published"] = "light"
+    """The depth CNN."""
+    depth_code: int = 32
+    """Size of the depth feature, and of the GRU."""
+    predict_scan: bool = True
+    """Have the estimator predict the height scan too, which trains the depth encoder directly."""
+    normaliser_momentum: float = 0.0
+    """How fast input statistics forget, per vector step; at 0 they cover the whole run."""
+    normaliser_floor: float = 0.1
+    """The least standard deviation, so that a feature that barely varied in training is not blown up."""
+
+    def __post_init__(self) -> None:
+        positive(self, "latent", "backward", "depth_code", "normaliser_floor")
+        shares(self, "normaliser_momentum")
+        layers = {name: getattr(self, name) for name in ("actor", "trunk", "discriminator", "estimator")}
+        for name, widths in (layers | vars(self.separate)).items():
+            require(widths and min(widths) > 0, f"{name} needs at least one positive width, not {widths}")
+
+
+@dataclass(frozen=True)
+class ValueWeights:
+    """How much each value counts in the actor's loss. Q_FB is first divided by its mean size."""
+
+    fb: float = 2.0
+    style: float = 0.005
+    auxiliary: float = 0.05
+    heading: float = 0.3
+    velocity: float = 0.1
+    match: float = 1.0
+    """At 0 there is no match critic, and no critic sees the clip."""
+
+    def __post_init__(self) -> None:
+        non_negative(self, *vars(self))
+        require(any(weight for name, weight in vars(self).items() if name != "fb"), "some critic needs a weight")
+
+
+@dataclass(frozen=True)
+class LearnerConfig:
+    """The update."""
+
+    batch: int = 512
+    """Replay transitions per update."""
+    windows: int = 16
+    """Eight-frame clip windows per update."""
+    discount: float = 0.97
+    horizon: int = 4
+    """Steps of reward summed before bootstrapping, on rows that are not relabelled."""
+    relabel: float = 0.1
+    """Chance that a row's latent and instructions are replaced."""
+    weights: ValueWeights = ValueWeights()
+    scale_by_fb: bool = False
+    """Multiply the actor's value terms by the size of Q_FB, as published."""
+    leg_anchor: float = 0.5
+    """Weight, per leg joint, of the squared distance from the action that targets the clip's pose."""
+    upper_anchor: float = 5.0
+    """The same for the waist and arms."""
+    scan_weight: float = 20.0
+    """Weight of the squared error of the predicted height scan."""
+    fb_weight: float = 0.003
+    """Weight of the FB loss beside the critics' losses, with which it may share a trunk."""
+    orthonormality: float = 100.0
+    reconstruction: float = 1.0
+    """Weight of reading body features back from B linearly, which makes z a precise description early."""
+    gradient_penalty: float = 10.0
+    actor_every: int = 2
+    """Updates per actor step."""
+    discriminator_every: int = 4
+    """Updates per discriminator step."""
+    actor_rate: float = 4e-4
+    critic_rate: float = 6e-4
+    discriminator_rate: float = 1e-4
+    backward_rate: float = 1e-5
+    backward_boost: float = 200.0
+    """B's rate starts this many times higher, and settles over `backward_settling` updates."""
+    backward_settling: int = 4000
+    adam_beta2: float = 0.99
+    fb_target_rate: float = 0.05
+    """Of the targets of B, and of the network that holds F."""
+    critic_target_rate: float = 0.005
+    """Of the targets of separate critics."""
+    average_rate: float = 0.005
+    """How fast the actor that is saved follows the one that is trained; at 1 they are the same."""
+    noise: float = 0.03
+    """Standard deviation of action noise inside updates."""
+    reuse_depth_codes: bool = True
+    """Compute next actions from the depth features stored at collection, without encoding them again."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """Of hidden layers; losses and outputs are always fp32. `auto` is bf16 where the hardware has it."""
+
+    def __post_init__(self) -> None:
+        positive(self, "windows", "horizon", "actor_every", "discriminator_every", "backward_settling")
+        positive(self, "actor_rate", "critic_rate", "discriminator_rate", "backward_rate", "backward_boost")
+        non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
+        non_negative(self, "reconstruction", "gradient_penalty", "noise")
+        shares(self, "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
+        for name in ("discount", "adam_beta2"):
+            require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}")
+        require(self.batch >= 8 * self.windows, f"batch ({self.batch}) must be at least 8 x windows ({self.windows})")

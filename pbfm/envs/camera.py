@@ -1,0 +1,165 @@
+"""The D435i depth camera: rays against the terrain and the robot's own limbs, then the sensor's faults."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from pbfm.envs.config import CameraConfig
+from pbfm.robot import g1
+from pbfm.robot.kinematics import Bodies, Kinematics
+from pbfm.robot.rotations import quat_about, quat_multiply, quat_to_matrix
+from pbfm.sampling import Sampler
+from pbfm.state import Stateful
+from pbfm.terrains.ground import Ground
+
+ROWS, COLUMNS = 18, 32
+STACK = 8
+STACK_STEPS = 5
+"""Control steps between the frames of a stack."""
+MAX_DEPTH = 2.5
+MOUNT_POSITION = (0.0488, 0.0100, 0.4378)
+"""In the torso's frame (m)."""
+MOUNT_ANGLES_DEG = (0.68, 48.0, 0.30)
+"""Roll, pitch (down) and yaw."""
+_IMAGE_ROWS, _FOCAL = 36, 32.28
+_SEEN_PARTS = ("hip_yaw", "knee", "ankle", "elbow", "wrist")
+
+
+def pixel_rays(config: CameraConfig) -> Tensor:
+    """Rays (18, 32, 3) in the camera's frame (x ahead, y left, z up), each with x = 1. Top row first."""
+    up = _IMAGE_ROWS / 2 - 0.5 - torch.linspace(config.top_row, _IMAGE_ROWS - 1, ROWS)
+    left = COLUMNS / 2 - 0.5 - torch.arange(COLUMNS)
+    z, y = torch.meshgrid(up / _FOCAL, left / _FOCAL, indexing="ij")
+    return torch.stack([torch.ones_like(z), y, z], -1)
+
+
+def encode_depth(depth: Tensor) -> Tensor:
+    """Blur depth images (..., 18, 32) in metres (3x3 Gaussian, reflected edges) and store them as bytes."""
+    down, across = _BLUR_ROWS.to(depth.device), _BLUR_COLUMNS.to(depth.device)
+    return (down @ (depth.clamp(0, MAX_DEPTH) @ across.T) * (255 / MAX_DEPTH)).round().to(torch.uint8)
+
+
+def _blur_matrix(size: int) -> Tensor:
+    padded = torch.eye(size)[[1, *range(size), size - 2]]
+    side = math.exp(-0.5)
+    return (side * padded[:-2] + padded[1:-1] + side * padded[2:]) / (1 + 2 * side)
+
+
+_BLUR_ROWS, _BLUR_COLUMNS = _blur_matrix(ROWS), _blur_matrix(COLUMNS)
+
+
+class FrameRing(Stateful):
+    """Each world's latest depth frames, each stored once under its number."""
+
+    saved = ("frames",)
+
+    def __init__(self, config: CameraConfig, steps: int, count: int, device: torch.device) -> None:
+        """Hold enough frames to rebuild any stack of the last `steps` control steps."""
+        self.size = self.capacity(config, steps)
+        self.frames = torch.zeros(self.size + 1, count, ROWS, COLUMNS, dtype=torch.uint8, device=device)
+        self._ages = torch.arange(STACK - 1, -1, -1, device=device) * (STACK_STEPS // config.period)
+
+    @staticmethod
+    def capacity(config: CameraConfig, steps: int) -> int:
+        return (steps + STACK * STACK_STEPS) // config.period + 2
+
+    def stack(self, world: Tensor, newest: Tensor, first: Tensor) -> Tensor:
+        """Stacks (n, 8, 18, 32), oldest first, ending at frame `newest`. Those before `first` are blank."""
+        number = newest[:, None] - self._ages
+        slot = torch.where(number >= first[:, None], number % self.size, self.size)
+        index = slot * self.frames.shape[1] + world[:, None]
+        return self.frames.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, index.shape)
+
+
+class DepthCamera(Stateful):
+    """One camera per world. The worlds take turns, so each step renders a fixed slice of them."""
+
+    saved = ("ring", "steps", "errors", "first", "newest")
+
+    def __init__(
+        self, config: CameraConfig, error: float, ground: Ground, kinematics: Kinematics, random: Sampler, count: int
+    ) -> None:
+        """`error` scales the mount error and the chance of latency."""
+        device = random.device
+        self.config, self.ground, self.kinematics, self.random = config, ground, kinematics, random
+        self.ring = FrameRing(config, 1, count, device)
+        self.rays = pixel_rays(config).flatten(0, 1).to(device)
+        self.limbs = [i for i, c in enumerate(g1.CAPSULES) if any(part in c.link for part in _SEEN_PARTS)]
+        self.worlds = torch.arange(count, device=device)
+        self.mount = torch.tensor([*MOUNT_POSITION, *map(math.radians, MOUNT_ANGLES_DEG)], device=device)
+        angles = map(math.radians, (2.0, config.pitch_error_deg, 2.0))
+        self.error_sizes = error * torch.tensor([0.01, 0.01, 0.01, *angles, 1.0], device=device)
+        self.steps = 0
+        self.errors = torch.zeros(count, 7, device=device)  # mount pose, and a frame's lateness if positive
+        self.first = torch.zeros_like(self.worlds)
+        """The number of the first frame taken in each world's episode."""
+        self.newest = torch.zeros_like(self.worlds)
+        """The number of the last frame to have arrived."""
+
+    def step(self, bodies: Bodies, capsules: Tensor, floor: Tensor, fresh: Tensor) -> tuple[Tensor, Tensor]:
+        """Advance one control step. Returns the newest frames (N, 18, 32), and which have just arrived.
+
+        `capsules` are from `Kinematics.capsule_ends`; `floor` (N,) is the ground height under each pelvis;
+        `fresh` (N,) marks the worlds whose episode begins.
+        """
+        period = self.config.period
+        self.steps += 1
+        clock = self.worlds + self.steps
+        drawn = self.random.symmetric(*self.errors.shape) * self.error_sizes
+        self.errors = torch.where(fresh[:, None], drawn, self.errors)
+        self.first = torch.where(fresh, (clock + period - 1) // period, self.first)
+
+        due = slice(-self.steps % period, None, period)
+        image = self.render(bodies, capsules, floor, due)
+        image = image * (1 + self.config.noise * self.random.normal(*image.shape))
+        image = image.masked_fill(self.random.chance(self.config.holes, *image.shape), MAX_DEPTH)
+        self.ring.frames[clock[due] // period % self.ring.size, self.worlds[due]] = encode_depth(image)
+
+        previous, self.newest = self.newest, (clock - (self.errors[:, 6] > 0).long()) // period
+        arrived = (self.newest >= self.first) & (fresh | (self.newest > previous))
+        return self.ring.frames[self.newest % self.ring.size, self.worlds], arrived
+
+    def stack(self) -> Tensor:
+        """Every world's current stack (N, 8, 18, 32), oldest first."""
+        return self.ring.stack(self.worlds, self.newest, self.first)
+
+    def render(self, bodies: Bodies, capsules: Tensor, floor: Tensor, worlds: slice) -> Tensor:
+        """Exact depth (n, 18, 32) along the optical axis, in metres, for a slice of the worlds."""
+        mount = self.mount + self.errors[worlds, :6]
+        roll, pitch, yaw = (quat_about(axis, mount[:, 3 + axis]) for axis in range(3))
+        torso = bodies.rotation[worlds, g1.TORSO]
+        rotation = torso @ quat_to_matrix(quat_multiply(yaw, quat_multiply(pitch, roll)))
+        position = bodies.position[worlds, g1.TORSO] + (torso @ mount[:, :3, None])[..., 0]
+
+        to_world = quat_to_matrix(quat_about(2, bodies.heading[worlds]))
+        origin = bodies.qpos[worlds, None, :3] + position[:, None] @ to_world.mT
+        rays = self.rays @ (to_world @ rotation).mT
+        if self.config.blind:
+            depth = (origin[..., 2] - floor[worlds, None]) / (-rays[..., 2]).clamp(min=1e-6)
+        else:
+            depth = self.ground.cast(origin.expand_as(rays), rays, MAX_DEPTH)
+
+        ends = (capsules[worlds][:, self.limbs].flatten(1, 2) - position[:, None]) @ rotation
+        limbs = _capsule_depth(self.rays, ends[:, ::2], ends[:, 1::2], self.kinematics.capsule_radius[self.limbs])
+        return torch.minimum(depth, limbs).clamp(0, MAX_DEPTH).unflatten(1, (ROWS, COLUMNS))
+
+
+def _capsule_depth(rays: Tensor, start: Tensor, end: Tensor, radius: Tensor) -> Tensor:
+    """Where `rays` (R, 3) from the origin first meet capsules (n, C, 3); far away if they miss. (n, R).
+
+    Each ray is tested against the capsule's sphere that lies nearest to it. The outline is exact, and
+    the depth is exact for a capsule seen from the side and at most a radius too far otherwise.
+    """
+    length = rays.norm(dim=-1)
+    unit = (rays / length[:, None]).T
+    axis = end - start
+    start_start, start_axis, axis_axis = ((a * b).sum(-1, True) for a, b in ((start, start), (start, axis), (axis, axis)))
+    start_along, axis_along = start @ unit, axis @ unit  # (n, C, R)
+    share = torch.addcmul(-start_axis, start_along, axis_along)
+    share = share.div_(torch.addcmul(axis_axis + 1e-9, axis_along, axis_along, value=-1)).clamp_(0, 1)
+    along = start_along.addcmul_(share, axis_along)
+    inside = torch.addcmul(2 * start_axis, share, axis_axis).mul_(share).neg_()
+    inside = inside.add_(radius[:, None] ** 2 - start_start).addcmul_(along, along)
+    missed = torch.minimum(inside, along).clamp_(max=0)
+    return along.sub_(inside.clamp_(min=1e-12).sqrt_()).sub_(missed, alpha=1e12).amin(1) / length

@@ -1,0 +1,197 @@
+"""Settings of the environment and of the training task. Defaults are those of the `cpu` preset."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pbfm.errors import require
+from pbfm.robot.g1 import Variant
+from pbfm.settings import non_negative, positive, shares
+from pbfm.terrains.config import TerrainConfig
+
+Engine = Literal["mujoco"]
+
+
+@dataclass(frozen=True)
+class PhysicsConfig:
+    """The engine's accuracy."""
+
+    substeps: int = 2
+    """Physics steps per 20 ms control step."""
+    joint_friction: float = 0.0
+    """Dry friction in every joint (N m). Any at all costs MuJoCo a sixth of its speed."""
+
+    def __post_init__(self) -> None:
+        require(self.substeps >= 2, f"substeps must be 2 or more for stable contacts, not {self.substeps}")
+        non_negative(self, "joint_friction")
+
+
+@dataclass(frozen=True)
+class ScanConfig:
+    """The privileged height scan: a grid in the heading frame, which the critics see."""
+
+    x: tuple[float, float] = (-0.15, 0.9)
+    """From behind to ahead of the pelvis (m)."""
+    y: tuple[float, float] = (-0.3, 0.3)
+    """From right to left (m)."""
+    shape: tuple[int, int] = (8, 5)
+    """Points along x and along y."""
+
+    def __post_init__(self) -> None:
+        require(min(self.shape) > 0, f"the scan's shape must be positive, not {self.shape}")
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+
+@dataclass(frozen=True)
+class CameraConfig:
+    """The D435i depth camera."""
+
+    period: Literal[1, 5] = 5
+    """Control steps between frames. The policy's eight frames are 100 ms apart either way."""
+    top_row: float = 9.0
+    """The first of the 36 image rows that is kept. At 18 the robot sees 1.1 m ahead; at 9, 1.9 m."""
+    pitch_error_deg: float = 3.0
+    """Largest error in the mount's pitch."""
+    noise: float = 0.01
+    """Standard deviation of each pixel, as a share of its depth."""
+    holes: float = 0.01
+    """Share of pixels with no reading."""
+    blind: bool = False
+    """Show a level floor in place of the terrain."""
+
+    def __post_init__(self) -> None:
+        require(0 <= self.top_row <= 18, f"top_row must be from 0 to 18, not {self.top_row}")
+        non_negative(self, "pitch_error_deg", "noise")
+        shares(self, "holes")
+
+
+@dataclass(frozen=True)
+class RandomisationConfig:
+    """Domain randomisation. Each figure is the half-width of a uniform draw, unless it says otherwise."""
+
+    sensors: float = 1.0
+    """Scale of the noise on proprioception, and of the camera's mount error and latency."""
+    gains: float = 0.1
+    """Of kp and kd, relative; drawn at each reset."""
+    torque: float = 0.01
+    """Added joint torque, as a share of peak torque; drawn at each control step."""
+    joint_offset: float = 0.01
+    """Error of each joint's zero (rad); drawn at each reset."""
+    delay: float = 0.5
+    """The longest action delay, in control steps (at most 1); drawn at each reset."""
+    mass: float = 0.05
+    """Of each link's mass and inertia, relative; drawn once."""
+    com: float = 0.02
+    """Of the torso's centre of mass (m); drawn once."""
+    friction: tuple[float, float] = (0.5, 1.25)
+    """Range of sliding friction; drawn once."""
+    push: float = 0.4
+    """Kick to the pelvis velocity, in m/s along x and y and in rad/s about each axis."""
+    push_interval: tuple[float, float] = (2.0, 5.0)
+    """Range of seconds between kicks."""
+
+    def __post_init__(self) -> None:
+        non_negative(self, "sensors", "joint_offset", "com", "push")
+        shares(self, "gains", "torque", "delay", "mass")
+        for name in ("friction", "push_interval"):
+            low, high = getattr(self, name)
+            require(0 < low <= high, f"{name} must be a positive range, low then high, not {low} {high}")
+
+
+NOMINAL = RandomisationConfig(
+    sensors=0, gains=0, torque=0, joint_offset=0, delay=0, mass=0, com=0, friction=(1.0, 1.0), push=0
+)
+"""No randomisation at all."""
+
+
+@dataclass(frozen=True)
+class PenaltyConfig:
+    """Weights of the physical penalties, whose negative sum is the auxiliary reward."""
+
+    action_change: float = 0.1
+    joint_limits: float = 10.0
+    impact: float = 1.0
+    slip: float = 4.0
+    ankle_roll: float = 1.0
+    stumble: float = 2.0
+
+
+@dataclass(frozen=True)
+class EnvConfig:
+    """The robot, its sensors and its world."""
+
+    variant: Variant = "mode15"
+    """The G1's hardware: mode15 (mode_machine 15) or rev1 (revision 1.0, mode_machine 5)."""
+    features: Literal["compact", "full"] = "compact"
+    """Body features: 80 values, or the published 527."""
+    history: int = 2
+    """Earlier steps of proprioception that the policy sees."""
+    terrain: TerrainConfig = TerrainConfig()
+    physics: PhysicsConfig = PhysicsConfig()
+    scan: ScanConfig = ScanConfig()
+    camera: CameraConfig = CameraConfig()
+    randomisation: RandomisationConfig = RandomisationConfig()
+    penalties: PenaltyConfig = PenaltyConfig()
+
+    def __post_init__(self) -> None:
+        non_negative(self, "history")
+
+
+@dataclass(frozen=True)
+class MatchConfig:
+    """The match reward: a weighted mean of exp(-error² / width²) terms. Each pair is (weight, width)."""
+
+    legs: tuple[float, float] = (1.0, 0.8)
+    """Leg joint angles (rad)."""
+    upper_body: tuple[float, float] = (0.5, 1.0)
+    """Waist and arm joint angles (rad)."""
+    tilt: tuple[float, float] = (1.0, 0.3)
+    """The direction of gravity in the pelvis frame."""
+    height: tuple[float, float] = (0.5, 0.12)
+    """Pelvis clearance (m)."""
+    velocity: tuple[float, float] = (2.0, 0.45)
+    """Pelvis velocity (m/s)."""
+    spin: tuple[float, float] = (0.5, 1.5)
+    """Pelvis angular velocity (rad/s)."""
+    foot_position: tuple[float, float] = (1.5, 0.18)
+    """Planar foot positions about the pelvis (m)."""
+    foot_height: tuple[float, float] = (1.0, 0.05)
+    """Foot clearance (m)."""
+
+
+@dataclass(frozen=True)
+class TaskConfig:
+    """What the training worlds are asked to do, and when their episodes end."""
+
+    episode_steps: int = 500
+    """The time limit."""
+    segment_steps: int = 250
+    """How long a world follows one clip."""
+    hold_steps: int = 125
+    """How long a world keeps a constant latent."""
+    guided: float = 0.97
+    """Share of worlds whose latents come from clips. The rest draw from the learner's recent latents."""
+    strict: float = 0.94
+    """Share of worlds that start on the frame they follow, and are reset when they fall or lag."""
+    lying: float = 0.3
+    """Chance that any other world starts lying down."""
+    max_lag: float = 0.4
+    """The leaky integral of velocity error (m) at which a strict world is reset."""
+    goals: float = 0.1
+    """Share of latents that hold one pose of a clip still."""
+    intents: float = 0.15
+    """Share of latents that average a second of a clip, as a reward's latent does, and stay constant."""
+    dropped: float = 0.1
+    """Chance that each instruction is withheld for a segment; three times this for constant latents."""
+    perturbed: float = 0.1
+    """Chance that each instruction departs from its clip for a segment; five times this for intents."""
+    match: MatchConfig = MatchConfig()
+
+    def __post_init__(self) -> None:
+        require(min(self.episode_steps, self.segment_steps, self.hold_steps) > 1, "episodes need 2 steps or more")
+        positive(self, "max_lag")
+        shares(self, "guided", "strict", "lying", "goals", "intents", "dropped", "perturbed")
+        require(self.strict <= self.guided, f"strict ({self.strict}) cannot exceed guided ({self.guided})")
+        require(self.goals + self.intents <= 1, "goals and intents together cannot exceed 1")

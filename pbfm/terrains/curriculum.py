@@ -1,0 +1,40 @@
+"""Which tile each world starts its next episode on."""
+
+import torch
+from torch import Tensor
+
+from pbfm.sampling import Sampler
+from pbfm.state import Stateful
+from pbfm.terrains.config import FAMILY_SHARES
+from pbfm.terrains.map import TILE, TerrainMap
+
+PROMOTION, DEMOTION = 1.0, 0.25
+"""A world's level settles where it completes one episode in five: clips, too, make robots fall."""
+
+
+class Curriculum(Stateful):
+    """Each world keeps one family and earns its harder rows. If the map has flat ground, all start there."""
+
+    saved = ("level",)
+
+    def __init__(self, terrain: TerrainMap, count: int, device: torch.device) -> None:
+        families = terrain.config.families
+        self.centres = torch.tensor(terrain.centres, dtype=torch.float32, device=device)
+        shares = torch.tensor([FAMILY_SHARES[family] for family in families]).cumsum(0)
+        spread = (torch.arange(count) + 0.5) * (5**0.5 - 1) / 2 % 1  # any range of worlds has the shares
+        self.family = torch.searchsorted(shares / shares[-1], spread).to(device)
+        self.flat = families.index("flat") if "flat" in families else None
+        self.lowest = 0.0 if self.flat is None else -1.0
+        self.level = torch.full((count,), self.lowest, device=device)
+        """The hardest row open to each world; below zero, flat ground only."""
+
+    def record(self, completed: Tensor, failed: Tensor) -> None:
+        """Move the levels of the worlds (N,) whose episodes just ended well or badly."""
+        change = PROMOTION * completed - DEMOTION * failed
+        self.level = (self.level + change).clamp(self.lowest, len(self.centres) - 1)
+
+    def draw(self, random: Sampler) -> Tensor:
+        """A world position (N, 2) for each world: anywhere on a tile of a row that is open to it."""
+        row = random.below(self.level.clamp(min=0).long() + 1)
+        family = self.family if self.flat is None else torch.where(self.level < 0, self.flat, self.family)
+        return self.centres[row, family] + random.symmetric(len(row), 2, size=TILE / 2)

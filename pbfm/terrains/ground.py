@@ -1,0 +1,40 @@
+"""Questions about the terrain's surface: its height under points, and where rays meet it."""
+
+import numpy as np
+import torch
+import trimesh
+from embreex import mesh_construction, rtcore_scene
+from torch import Tensor
+
+CELL = 0.05
+"""Side of the height raster's cells (m). The built-in families' steps all lie on cell edges."""
+
+
+class Ground:
+    """The surface of a terrain mesh."""
+
+    def __init__(self, mesh: trimesh.Trimesh, device: torch.device) -> None:
+        self._scene = rtcore_scene.EmbreeScene(robust=True)
+        mesh_construction.TriangleMesh(self._scene, mesh.vertices.astype(np.float32), mesh.faces.astype(np.int32))
+
+        low, high = mesh.bounds
+        self.corner = (float(low[0]), float(low[1]))
+        nx, ny = np.round((high - low)[:2] / CELL).astype(int)
+        sky = float(high[2]) + 1
+        x, y = (start + CELL * (torch.arange(n) + 0.5) for start, n in zip(self.corner, (nx, ny), strict=True))
+        origins = torch.cartesian_prod(x, y, torch.tensor([sky]))
+        down = torch.tensor([0.0, 0.0, -1.0]).expand_as(origins)
+        self.heights = (sky - self.cast(origins, down, sky - low[2])).view(nx, ny).to(device)
+
+    def height(self, x: Tensor, y: Tensor) -> Tensor:
+        """Ground height (m) at world positions of any shape. Beyond the map, that of its edge."""
+        nx, ny = self.heights.shape
+        i = ((x - self.corner[0]) / CELL).int().clamp(0, nx - 1)
+        j = ((y - self.corner[1]) / CELL).int().clamp(0, ny - 1)
+        return self.heights.flatten().index_select(0, (i * ny + j).flatten()).view_as(x)
+
+    def cast(self, origins: Tensor, directions: Tensor, limit: float) -> Tensor:
+        """Where rays (..., 3) first meet the mesh, in lengths of `directions`; `limit` if not by then."""
+        start, along = (rays.reshape(-1, 3).contiguous().cpu().numpy() for rays in (origins, directions))
+        reach = self._scene.run(start, along, dists=np.full(len(start), limit, np.float32), query="DISTANCE")
+        return torch.from_numpy(reach).view(directions.shape[:-1]).to(directions.device)

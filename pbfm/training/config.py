@@ -1,0 +1,77 @@
+"""The whole tree of training settings. Defaults are those of the `cpu` preset."""
+
+from dataclasses import dataclass
+
+from pbfm.agents.config import LearnerConfig, ModelConfig
+from pbfm.envs.config import Engine, EnvConfig, TaskConfig
+from pbfm.errors import require
+from pbfm.settings import non_negative, positive, shares
+
+
+@dataclass(frozen=True)
+class CollectionConfig:
+    """How experience is gathered and kept."""
+
+    replay: int = 1_000_000
+    """Steps that replay holds."""
+    steps_per_update: int = 128
+    """Steps collected for each update."""
+    warm_up: int = 20_000
+    """Steps in replay before updates begin, also after a resume without replay."""
+    random_steps: int = 0
+    """Vector steps of uniform random actions at the start of a run."""
+    noise: float = 0.05
+    """Standard deviation of the exploration noise on leg actions."""
+    upper_noise: float = 0.02
+    """The same for the waist and arms."""
+    noise_memory: float = 0.0
+    """Correlation of that noise from one step to the next."""
+    mirror: bool = True
+    """Train on each clip's left-right mirror image too."""
+
+    def __post_init__(self) -> None:
+        positive(self, "replay", "steps_per_update", "warm_up")
+        non_negative(self, "random_steps", "noise", "upper_noise")
+        shares(self, "noise_memory")
+        require(self.warm_up <= self.replay, f"warm_up ({self.warm_up}) cannot exceed replay ({self.replay})")
+
+
+@dataclass(frozen=True)
+class OutputConfig:
+    """Logs, checkpoints and evaluations during a run."""
+
+    log_seconds: float = 15.0
+    """Time between lines of metrics."""
+    checkpoint_seconds: float = 240.0
+    """Time between checkpoints."""
+    save_replay: bool = True
+    """Write replay on a clean exit, so that a resumed run continues exactly."""
+
+    def __post_init__(self) -> None:
+        non_negative(self, "log_seconds", "checkpoint_seconds")
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    """Everything that decides a run, besides its clips."""
+
+    steps: int = 20_000_000
+    """The run's total, over all worlds and all resumes."""
+    num_envs: int = 256
+    """Parallel worlds."""
+    sim: Engine = "mujoco"
+    """The physics engine."""
+    device: str = "cpu"
+    """The torch device of the networks, replay and clips."""
+    seed: int = 0
+    """Seed of every random draw. On the CPU, the same seed gives the same run."""
+    env: EnvConfig = EnvConfig()
+    task: TaskConfig = TaskConfig()
+    model: ModelConfig = ModelConfig()
+    learner: LearnerConfig = LearnerConfig()
+    collection: CollectionConfig = CollectionConfig()
+    output: OutputConfig = OutputConfig()
+
+    def __post_init__(self) -> None:
+        positive(self, "steps", "num_envs")
+        require(0 <= self.seed < 2**32, f"seed must be from 0 to {2**32 - 1}, not {self.seed}")

@@ -1,0 +1,97 @@
+"""Named values of the one config tree."""
+
+from dataclasses import replace
+from typing import Literal
+
+from pbfm.agents.config import LearnerConfig, ModelConfig, ValueWeights
+from pbfm.envs.config import CameraConfig, EnvConfig, PhysicsConfig, RandomisationConfig, ScanConfig, TaskConfig
+from pbfm.training.config import CollectionConfig, TrainConfig
+
+Preset = Literal["cpu", "gpu", "paper"]
+
+CPU = TrainConfig()
+
+GPU = TrainConfig(
+    steps=150_000_000,
+    num_envs=4096,
+    env=EnvConfig(
+        history=4,
+        physics=PhysicsConfig(substeps=4),
+        scan=ScanConfig(x=(-0.3, 1.2), y=(-0.4, 0.4), shape=(16, 7)),
+        randomisation=RandomisationConfig(gains=0.2, torque=0.03, joint_offset=0.02, delay=1.0, push=0.5),
+    ),
+    model=ModelConfig(
+        latent=64,
+        actor=(1024, 1024, 512),
+        trunk=(1536, 1024, 1024, 1024),
+        twins=2,
+        backward=512,
+        discriminator=(512, 512),
+        estimator=(512, 256),
+        depth_code=64,
+    ),
+    learner=replace(CPU.learner, batch=8192, windows=256, actor_rate=3e-4, critic_rate=3e-4),
+    collection=replace(CPU.collection, replay=5_000_000, steps_per_update=1024, warm_up=200_000),
+)
+
+PAPER = TrainConfig(
+    steps=192_020_480,
+    num_envs=1024,
+    env=EnvConfig(
+        features="full",
+        history=4,
+        physics=PhysicsConfig(substeps=4, joint_friction=0.01),
+        scan=ScanConfig(x=(-0.4, 1.6), y=(-0.6, 0.6), shape=(21, 13)),
+        camera=CameraConfig(period=1, top_row=18, pitch_error_deg=10, noise=0, holes=0),
+        # Published: 0.1 of peak torque in each of four substeps. One draw of half that has the same impulse.
+        randomisation=RandomisationConfig(
+            gains=0.25, torque=0.05, joint_offset=0.02, delay=0, push=0.5, push_interval=(1, 3)
+        ),
+    ),
+    task=TaskConfig(hold_steps=100, guided=0.5, strict=0, goals=0, intents=0, dropped=0, perturbed=0),
+    model=ModelConfig(
+        latent=256,
+        architecture="published",
+        actor=(2048,) * 6,
+        shared_trunk=False,
+        twins=2,
+        critic_history=True,
+        discriminator=(1024,) * 3,
+        estimator=(512, 256),
+        encoder="published",
+        depth_code=256,
+        predict_scan=False,
+        normaliser_momentum=0.01,
+        normaliser_floor=0.003,
+    ),
+    learner=LearnerConfig(
+        batch=1024,
+        windows=128,
+        discount=0.98,
+        horizon=1,
+        relabel=0.8,
+        weights=ValueWeights(fb=1, style=0.01, auxiliary=0.02, heading=0.002, velocity=0.002, match=0),
+        scale_by_fb=True,
+        leg_anchor=0,
+        upper_anchor=0,
+        fb_weight=1,
+        reconstruction=0,
+        actor_every=1,
+        discriminator_every=1,
+        actor_rate=3e-4,
+        critic_rate=3e-4,
+        discriminator_rate=5e-6,
+        backward_boost=1,
+        adam_beta2=0.999,
+        fb_target_rate=0.01,
+        average_rate=1,
+        noise=0.05,
+        reuse_depth_codes=False,
+        precision="fp32",
+    ),
+    collection=CollectionConfig(
+        replay=5_120_000, steps_per_update=64, warm_up=10_240, random_steps=10, noise=0.05, upper_noise=0.05, mirror=False
+    ),
+)
+
+PRESETS: dict[Preset, TrainConfig] = {"cpu": CPU, "gpu": GPU, "paper": PAPER}
