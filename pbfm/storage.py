@@ -3,6 +3,7 @@
 import json
 import os
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,9 @@ FORMAT_VERSION = 1
 def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
     """Replace `path` in one step. If the write fails or is killed, the file that was there survives."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # safetensors refuses tensors that share memory. Copying only those spares a second copy of replay.
+    owners = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
+    tensors = {name: x.clone() if owners[x.untyped_storage().data_ptr()] > 1 else x for name, x in tensors.items()}
     text = json.dumps(header)
     metadata = {"kind": kind, "version": str(FORMAT_VERSION), "header": text, "checksum": checksum(tensors, text)}
     partial = path.with_name(f"{path.name}.partial")

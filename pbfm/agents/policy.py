@@ -11,6 +11,7 @@ from torch import Tensor
 from pbfm.agents.config import LearnerConfig, ModelConfig
 from pbfm.agents.depth import DepthMemory
 from pbfm.agents.model import Actor, Backward
+from pbfm.devices import checked_device
 from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import Observation
 from pbfm.errors import require
@@ -33,6 +34,7 @@ class Policy:
     @classmethod
     def load(cls, source: str | Path, device: torch.device | str = "cpu") -> "Policy":
         """`source` is `builtin`, a policy file, or a run folder (its best policy, or else its latest)."""
+        device = checked_device(device)
         tensors, header = read_tensors(policy_file(source), "policy")
         env, model = from_dict(EnvConfig, header["env"]), from_dict(ModelConfig, header["model"])
         with torch.random.fork_rng(devices=[]):

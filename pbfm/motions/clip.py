@@ -16,6 +16,11 @@ class Clip:
     qpos: np.ndarray
     fps: float
 
+    @classmethod
+    def still(cls, name: str, qpos: np.ndarray) -> "Clip":
+        """One pose (36), held."""
+        return cls(name, np.stack([qpos, qpos]), g1.CONTROL_HZ)
+
     @property
     def seconds(self) -> float:
         return (len(self.qpos) - 1) / self.fps

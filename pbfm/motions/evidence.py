@@ -38,12 +38,17 @@ def root_doubt(qpos: np.ndarray) -> float:
     now, after = np.split(capsule_ends(qpos[np.concatenate([frames, frames + 1])]), 2)
     lowest = (now[..., 2] - _RADII).min((1, 2))
     level = np.median(lowest)
-    off_floor = np.abs(lowest - level).mean() + max(abs(level) - 0.15, 0)
     sole_slope = np.ptp(now[:, SOLES, :, 2].reshape(-1, 2, 4), axis=-1).min(-1)
     travel = np.linalg.norm(after - now, axis=-1)
     slide = travel[:, SOLES].min((1, 2)).mean() / (travel.mean() + 1e-6)
     tilt = np.square(qpos[frames, 4:6]).sum(1)  # 0 upright, 1 upside down
-    return _doubt((tilt.mean(), 0.05), (off_floor, 0.003), (np.median(sole_slope), 0.002), (slide, 0.05))
+    return _doubt(
+        (tilt.mean(), 0.05),
+        (abs(level), 0.2),  # weak evidence, as whole clips do float and sink
+        (np.abs(lowest - level).mean(), 0.003),
+        (np.median(sole_slope), 0.002),
+        (slide, 0.05),
+    )
 
 
 def _doubt(*cues: tuple[float, float]) -> float:

@@ -45,3 +45,11 @@ def capsule_ends(qpos: np.ndarray) -> np.ndarray:
 def capsule_heights(qpos: np.ndarray) -> np.ndarray:
     """Height (T, C) of the lowest point of each of `g1.CAPSULES`."""
     return capsule_ends(qpos)[..., 2].min(-1) - [capsule.radius for capsule in g1.CAPSULES]
+
+
+def sole_corners(qpos: np.ndarray) -> np.ndarray:
+    """The undersides (T, 2, 4, 3) of both ends of both rails of the left and the right sole."""
+    ends = np.concatenate(
+        [capsule_ends(part)[:, SOLES] for part in np.array_split(qpos, len(qpos) // 1024 + 1)]
+    )
+    return ends.reshape(-1, 2, 4, 3) - [0, 0, g1.CAPSULES[SOLES[0]].radius]

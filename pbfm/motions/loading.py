@@ -118,7 +118,7 @@ def _names(files: list[Path]) -> list[str]:
     namesakes = defaultdict(list)
     for file in files:
         namesakes[file.stem].append(file)
-    names = {}
+    names: dict[Path, str] = {}
     for stem, group in namesakes.items():
         depth, ends = 0, [stem] * len(group)
         while len(set(ends)) < len(group):

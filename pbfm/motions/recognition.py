@@ -20,11 +20,10 @@ BODY_MARGIN, BODY_TOLERANCE = 0.003, 0.03
 
 def recognise(raw: Raw, hints: Hints) -> Recording:
     """Put a motion in our conventions. Names come first, then stored bodies, hints and plausibility."""
-    _check_root(raw)
+    _check_frames(raw)
     notes = list(raw.notes)
-    orders, quaternions = _joint_orders(raw), [raw.quaternion_order or "xyzw"]
-    if raw.quaternion_order is None:
-        quaternions = list(QUATERNION_ORDERS)
+    orders = _joint_orders(raw)
+    quaternions = [order for order in QUATERNION_ORDERS if raw.quaternion_order in (None, order)]
     if raw.bodies is not None:
         orders, quaternions = _fitting_bodies(raw, raw.bodies, orders, quaternions)
 
@@ -33,7 +32,7 @@ def recognise(raw: Raw, hints: Hints) -> Recording:
     _check_joints(raw, joints)
     quaternion = _choose_quaternion(raw, quaternions, joints, hints, notes)
 
-    fps = raw.fps or hints.fps
+    fps = raw.fps or (hints.fps and float(hints.fps))
     if fps is None and (take := lafan.identify(raw.position, joints)):
         fps = lafan.FPS
         notes.append(f"recognised as LaFAN's {take}, at {fps:g} fps")
@@ -44,6 +43,8 @@ def recognise(raw: Raw, hints: Hints) -> Recording:
         form = "kimodo_csv"
     elif form == "mjlab_npz" and order.endswith("isaaclab"):
         form = "beyondmimic_npz"
+    elif (form, order) == ("gmr_pkl", "no_wrists"):
+        form = "gmt_pkl"
     return Recording(form, _qpos(raw, quaternion, joints), fps, raw.name, tuple(notes))
 
 
@@ -52,10 +53,11 @@ def _qpos(raw: Raw, quaternion: str, joints: np.ndarray) -> np.ndarray:
     return np.hstack([raw.position, unit[:, QUATERNION_ORDERS[quaternion]], joints])
 
 
-def _check_root(raw: Raw) -> None:
+def _check_frames(raw: Raw) -> None:
     require(len(raw.position) > 1, "one frame is not a motion; at least 2 are needed")
-    for frame in np.flatnonzero(np.abs(np.hstack([raw.position, raw.quaternion])).max(1) > 1e6)[:1]:
-        raise UserError(f"{raw.where(frame)}: the root's position or rotation is over a million")
+    largest = np.abs(np.hstack([raw.position, raw.quaternion, raw.angles])).max(1)
+    for frame in np.flatnonzero(~(largest < 1e6))[:1]:
+        raise UserError(f"{raw.where(frame)}: {largest[frame]:.3g} is too large for a position or an angle")
     length = np.linalg.norm(raw.quaternion, axis=1)
     for frame in np.flatnonzero(np.abs(length - 1) > 0.2)[:1]:
         raise UserError(f"{raw.where(frame)}: the root quaternion has length {length[frame]:.3g}; expected 1")

@@ -80,4 +80,4 @@ class Recording:
         """The frame rate, for work that cannot do without it."""
         if self.fps is None:
             raise UserError(f"the file does not store its frame rate; {how_to_give('fps', '30')}")
-        return float(self.fps)
+        return self.fps

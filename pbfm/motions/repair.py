@@ -65,7 +65,7 @@ def repair(qpos: np.ndarray, fps: float | None) -> Repair:
         if at_end or abs(rise) > MENDABLE_HEIGHT or np.linalg.norm(excess[frame - 1, 3:5]) > 1:
             cuts.append(frame)
         else:
-            _rejoin(qpos, frame, usual[frame - 1], steps[frame - 1])
+            _rejoin(qpos, int(frame), usual[frame - 1], steps[frame - 1])
             after = (np.arange(len(qpos)) - frame + 0.5) / (fps or 30)  # seconds since the jump
             qpos[:, 2] -= rise * np.sign(after) * np.maximum(0.5 - np.abs(after), 0)
     pieces = [piece for piece in np.split(qpos, cuts) if len(piece) >= SHORTEST_PIECE or not cuts]

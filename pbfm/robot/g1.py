@@ -76,6 +76,9 @@ JOINT_LIMITS = np.array([link.limits for link in _LINKS[1:]])
 
 DEFAULT_HEIGHT = 0.8
 DEFAULT_POSE = np.array([-0.1, 0.0, 0.0, 0.3, -0.2, 0.0] * 2 + [0.0] * 17)
+_ARMS_DOWN = np.array([0.0] * 15 + [0.1, 0.25, 0.0, 1.1, 0.0, 0.0, 0.0] + [0.1, -0.25, 0.0, 1.1, 0.0, 0.0, 0.0])
+STANDING = np.array([0.0, 0.0, 0.784, 1.0, 0.0, 0.0, 0.0, *(DEFAULT_POSE + _ARMS_DOWN)])
+"""The `qpos` of a robot at rest on the floor, with its arms clear of its hips."""
 
 TORSO = LINK_NAMES.index("torso_link")
 FEET = [LINK_NAMES.index(f"{side}_ankle_roll_link") for side in ("left", "right")]

@@ -29,6 +29,11 @@ class TerrainConfig:
     seed: int = 0
     """Seed of the random families' shapes."""
 
+    @property
+    def count(self) -> int:
+        """The number of tiles."""
+        return len(self.families) * len(self.rows)
+
     def __post_init__(self) -> None:
         require(self.families and self.rows, "the terrain needs at least one family and one row")
         for family in self.families:

@@ -7,13 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import torch
 from filelock import FileLock, Timeout
 
+from pbfm.devices import checked_device
 from pbfm.errors import UserError, require
-from pbfm.motions.clip import Clip
-from pbfm.motions.loading import load_clips
-from pbfm.motions.starter import starter_clips
+from pbfm.motions.sources import clips_or_starter
 from pbfm.progress import console, progress_bar
 from pbfm.training import checkpoints
 from pbfm.training.memory import check_memory
@@ -30,13 +28,13 @@ def train(plan: Plan, out: Path, *, minutes: float | None = None, resume: bool =
     Ctrl-C and SIGTERM save and return. With `resume`, go on from the checkpoint in `out`.
     """
     require(minutes is None or minutes > 0, f"minutes must be more than 0, not {minutes}")
-    _check_device(plan.config.device)
+    checked_device(plan.config.device)
     if resume:
         checkpoints.check_resumable(plan.config, out)
     else:
         unused = not out.exists() or (out.is_dir() and {path.name for path in out.iterdir()} <= {_LOCK_FILE})
         require(unused, f"{out} is in use. Continue its run with --resume, or choose another --out.")
-    clips = load_motions(plan)
+    clips = clips_or_starter(plan.motions, plan.fps)
     check_memory(plan.config, clips)
     trainer = Trainer(plan.config, clips)
     has_checkpoint = (out / checkpoints.CHECKPOINT_FILE).is_file()
@@ -57,10 +55,6 @@ def train(plan: Plan, out: Path, *, minutes: float | None = None, resume: bool =
             checkpoints.save_replay(trainer, out)
     console.print(f"Saved {out} at step {trainer.steps:,}.")
     return trainer
-
-
-def load_motions(plan: Plan) -> list[Clip]:
-    return load_clips([Path(path) for path in plan.motions], plan.fps) if plan.motions else starter_clips()
 
 
 def _run(trainer: Trainer, out: Path, log: MetricsLog, minutes: float | None, stop: threading.Event) -> None:
@@ -101,15 +95,6 @@ def _summary(scalars: dict[str, float]) -> str:
         "tracking/velocity_error_mps": "velocity {:.2f} m/s",
     }
     return "  ".join(form.format(scalars[name]) for name, form in shown.items() if name in scalars)
-
-
-def _check_device(name: str) -> None:
-    kind, _, index = name.partition(":")
-    if kind == "cuda" and (index or "0").isdigit():
-        found = torch.cuda.device_count()
-        require(int(index or 0) < found, f"there is no device {name}: torch sees {found} GPUs. Use --device cpu.")
-    else:
-        require(name == "cpu", f"the device must be cpu, cuda or cuda:N, not {name!r}")
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """NPZ files: BeyondMimic's, mjlab's, holosoma's and Isaac Lab AMP's."""
 
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -55,5 +53,5 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
             return {key: archive[key] for key in ("fps", "body_names", *_TRACKING, *_AMP) if key in archive}
     except UserError:
         raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, RuntimeError) as error:
+    except Exception as error:  # zipfile, zlib and NumPy's header parser each raise several kinds
         raise UserError(f"not an NPZ file of plain arrays, or one that is cut short: {error}") from error

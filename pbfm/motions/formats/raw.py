@@ -81,14 +81,14 @@ def _count(value: Any) -> int:
     while isinstance(value, list | tuple) and value and len(lengths) < 8:
         lengths.append(len(value))
         value = value[0]
-    return math.prod(lengths) * np.size(value)
+    return math.prod(lengths) * (1 if isinstance(value, list | tuple) else np.size(value))
 
 
 def names(data: Mapping[str, Any], key: str) -> list[str] | None:
     """`data[key]` as a list of strings, or `None` if it is absent or empty."""
-    if data.get(key) is None:
-        return None
-    return np.asarray(data[key]).astype(str).ravel().tolist() or None
+    values = _flat(data, key)
+    require(all(isinstance(value, str | bytes) for value in values), f"{key!r} is not a list of names")
+    return [value if isinstance(value, str) else value.decode("latin1") for value in values] or None
 
 
 def g1_bodies(bodies: np.ndarray, body_names: list[str] | None) -> np.ndarray | None:
@@ -99,10 +99,16 @@ def g1_bodies(bodies: np.ndarray, body_names: list[str] | None) -> np.ndarray | 
 
 
 def stored_fps(data: Mapping[str, Any]) -> float | None:
-    if data.get("fps") is None:
-        return None
-    values = np.asarray(data["fps"]).ravel().tolist()
-    return checked_fps(values[0] if len(values) == 1 else values[:3])
+    values = _flat(data, "fps")
+    require(len(values) <= 1, f"'fps' holds {len(values)} values; expected one")
+    return checked_fps(values[0]) if values else None
+
+
+def _flat(data: Mapping[str, Any], key: str) -> list:
+    value = data.get(key)
+    if value is None or isinstance(value, list | tuple):
+        return list(value or [])
+    return np.ravel(value).tolist()
 
 
 def listed(items: Any, most: int = 8) -> str:

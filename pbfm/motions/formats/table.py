@@ -1,6 +1,7 @@
 """A table of numbers in a text file, however a program or a spreadsheet has laid it out."""
 
 import csv
+import statistics
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +20,12 @@ class Table(NamedTuple):
 
 
 def read_table(path: Path) -> Table:
-    """Read the numbers, and the header above them. Titles, `#` comments and blank rows are passed over."""
+    """Read the numbers, and the header above them. Titles and blank rows are passed over."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     rows = {
         number: row
         for number, line in enumerate(text.split("\n"), 1)
-        if (row := line.strip()).strip(_DELIMITERS + '"\x1a') and not row.startswith("#")
+        if (row := line.strip()).strip(_DELIMITERS + '"\x1a')
     }
     require(rows, "the file is empty")
     lines, texts = list(rows), list(rows.values())
@@ -33,10 +34,14 @@ def read_table(path: Path) -> Table:
         body = texts[start:]
         if delimiter != "," or '"' in text or body[0].endswith(","):
             body = [",".join(_cells(row, delimiter)) for row in body]
-        above = _cells(texts[start - 1], delimiter) if start else []
+        above = _cells(texts[start - 1].lstrip("# "), delimiter) if start else []
     except csv.Error as error:
         raise UserError(f"not a table of numbers: {error}") from error
     values = parse_rows(body, lines[start:], ",")
+    if len(values) > 1 and np.array_equal(
+        values[0], np.arange(values.shape[1])
+    ):  # pandas numbers the columns
+        return Table([], values[1:], lines[start + 1 :])
     is_header = len(above) > values.shape[1] // 2
     if is_header and len(above) != values.shape[1]:
         raise UserError(f"line {lines[start]}: {values.shape[1]} values under a header of {len(above)} names")
@@ -51,7 +56,7 @@ def parse_rows(rows: list[str], lines: list[int], delimiter: str | None) -> np.n
             return values
     except ValueError:
         pass
-    width = int(np.median([len(row.split(delimiter)) for row in rows[:9]]).round())
+    width = statistics.mode(len(row.split(delimiter)) for row in rows[:9])
     for line, row in zip(lines, rows, strict=True):
         cells = row.split(delimiter)
         cut_short = "; the file seems cut short" * (line == lines[-1] and len(cells) < width)

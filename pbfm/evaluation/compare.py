@@ -1,0 +1,43 @@
+"""The paired difference between two evaluations of the same trials."""
+
+import csv
+import json
+from itertools import zip_longest
+from pathlib import Path
+
+from pbfm.errors import UserError, require
+from pbfm.evaluation.results import SUMMARY_FILE, TRIALS_FILE, Results, Summary, clear, publish
+
+_MAY_DIFFER = ("blind", "search_force", "search_trials")
+
+
+def compare(first: Path, second: Path, out: Path) -> Summary:
+    """Write the mean of `second` less `first`, trial by trial, with intervals that respect grouping by clip."""
+    require(out.resolve() not in (first.resolve(), second.resolve()), f"{out} holds one of the two; choose another --out")
+    a, b = _summary(first), _summary(second)
+    require(a["protocol"] == b["protocol"], f"{first} is a {a['protocol']} evaluation, and {second} a {b['protocol']} one")
+    differing = [name for name, value in a["settings"].items() if value != b["settings"].get(name) and name not in _MAY_DIFFER]
+    require(not differing, f"the trials are not paired: the two evaluations differ in {', '.join(differing)}")
+
+    results = Results(a["measures"], a["groups"], a["cluster"], paired=True)
+    results.about |= {"protocol": "comparison", "controller": f"{b['controller']} less {a['controller']}"}
+    results.about |= {"settings": a["settings"] | {"first": str(first), "second": str(second)}, "complete": True}
+    with (first / TRIALS_FILE).open(newline="", encoding="utf-8") as one, (second / TRIALS_FILE).open(newline="", encoding="utf-8") as two:
+        for line, (x, y) in enumerate(zip_longest(csv.DictReader(one), csv.DictReader(two), fillvalue={}), 2):
+            label = {name: value for name, value in x.items() if name not in a["measures"]}
+            same = label and all(y.get(name) == value for name, value in label.items())
+            require(same, f"the trials are not paired: line {line} of {TRIALS_FILE} is of another trial in each")
+            results.add(label | {name: float(y[name]) - float(x[name]) for name in a["measures"]})
+    clear(out)
+    publish(out, results.summary())
+    return results.summary()
+
+
+def _summary(folder: Path) -> Summary:
+    try:
+        summary = json.loads((folder / SUMMARY_FILE).read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError(f"{folder} holds no evaluation: {error}") from error
+    usable = isinstance(summary, dict) and summary.get("complete") and (folder / TRIALS_FILE).is_file()
+    require(usable, f"{folder} holds no complete evaluation with its {TRIALS_FILE}")
+    return summary

@@ -1,0 +1,78 @@
+"""Rates and means with 95% intervals, gathered a row at a time."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import ndtri, stdtrit
+
+Row = Mapping[str, Any]
+Interval = tuple[float, float]
+
+RATE_NAMES = {
+    "fell": "fall_rate",
+    "recovered": "recovery_rate",
+    "upright_recovered": "upright_recovery_rate",
+    "reached": "success_rate",
+}
+"""The yes-or-no columns of a trial, and what their rates are called."""
+
+
+def wilson(successes: float, trials: float) -> Interval:
+    z, rate = float(ndtri(0.975)), successes / trials
+    centre = rate + z * z / (2 * trials)
+    half = z * math.sqrt(rate * (1 - rate) / trials + z * z / (4 * trials**2))
+    return max(0.0, (centre - half) / (1 + z * z / trials)), min(1.0, (centre + half) / (1 + z * z / trials))
+
+
+def clustered_interval(clusters: Iterable[Sequence[float]]) -> Interval | None:
+    """For a mean over (sum, count) clusters, whose members need not be independent. One cluster gives none."""
+    sums, counts = np.array(list(clusters)).T
+    if len(sums) < 2:
+        return None
+    mean = sums.sum() / counts.sum()
+    error = math.sqrt(len(sums) / (len(sums) - 1) * np.square(sums - mean * counts).sum()) / counts.sum()
+    half = stdtrit(len(sums) - 1, 0.975) * error
+    return float(mean - half), float(mean + half)
+
+
+def halfway_force(forces: Sequence[float], failed: Sequence[bool]) -> float | None:
+    """Where the best rising fit of failure against force crosses one half; None if it never does."""
+    levels, index, counts = np.unique(forces, return_inverse=True, return_counts=True)
+    fit = isotonic_regression(np.bincount(index, failed) / counts, weights=counts).x
+    if fit[-1] < 0.5:
+        return None
+    below, above = np.searchsorted(fit, 0.5, "left"), np.searchsorted(fit, 0.5, "right")
+    return float(levels[0] if above == 0 else (levels[max(below - 1, 0)] + levels[min(above, len(fit) - 1)]) / 2)
+
+
+class Tally:
+    """Summarises trials in memory that depends on the number of clips alone. NaN values are left out."""
+
+    def __init__(self, columns: Sequence[str], cluster: str = "clip", paired: bool = False) -> None:
+        """With `paired`, rows are differences, so that yes-or-no columns are means like any other."""
+        self.cluster, self.paired, self.trials = cluster, paired, 0
+        self._sums: dict[str, defaultdict[Any, list[float]]] = {name: defaultdict(lambda: [0.0, 0]) for name in columns}
+
+    def add(self, row: Row) -> None:
+        self.trials += 1
+        for name, clusters in self._sums.items():
+            if not math.isnan(row[name]):
+                cluster = clusters[row[self.cluster]]
+                cluster[0] += row[name]
+                cluster[1] += 1
+
+    def summary(self) -> dict[str, Any]:
+        """`trials`, each rate and mean, and their `intervals`."""
+        values: dict[str, Any] = {"trials": self.trials}
+        intervals = {}
+        for name, clusters in self._sums.items():
+            if clusters:
+                total, count = map(sum, zip(*clusters.values(), strict=True))
+                key, is_rate = RATE_NAMES.get(name, name), name in RATE_NAMES and not self.paired
+                values[key] = total / count
+                intervals[key] = wilson(total, count) if is_rate else clustered_interval(clusters.values())
+        return values | {"intervals": intervals}

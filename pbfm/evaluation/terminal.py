@@ -1,0 +1,26 @@
+"""A summary's main table, for the terminal."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from pbfm.evaluation.report import LABELS, measures, sampling_note
+from pbfm.evaluation.results import REPORT_FILE, Summary
+
+_MAIN_GROUP = ("by_force", "by_goal", "by_task", "by_terrain")
+_COLUMNS = 5
+
+
+def print_summary(summary: Summary, out: Path) -> None:
+    key = next(key for key in _MAIN_GROUP if key in summary)
+    groups = summary[key] | {"all": summary}
+    shown = measures(groups)[:_COLUMNS]
+    table = Table(key.removeprefix("by_"), "Trials", *(LABELS[name][0] for name in shown))
+    for label, group in groups.items():
+        table.add_row(label, str(group["trials"]), *(LABELS[name][1].format(group[name]) if name in group else "" for name in shown))
+    console = Console(markup=False, highlight=False)
+    console.print(table)
+    if "windows" in summary:
+        console.print(sampling_note(summary), soft_wrap=True)
+    console.print(f"Report: {out / REPORT_FILE}", soft_wrap=True)

@@ -1,0 +1,1 @@
+"""From human motion capture to the G1."""
