@@ -25,7 +25,12 @@ def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], header: 
     owners = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
     tensors = {name: x.clone() if owners[x.untyped_storage().data_ptr()] > 1 else x for name, x in tensors.items()}
     text = json.dumps(header)
-    metadata = {"kind": kind, "version": str(FORMAT_VERSION), "header": text, "checksum": checksum(tensors, text)}
+    metadata = {
+        "kind": kind,
+        "version": str(FORMAT_VERSION),
+        "header": text,
+        "checksum": checksum(tensors, text),
+    }
     partial = path.with_name(f"{path.name}.partial")
     try:
         save_file(tensors, partial, metadata)

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from pbfm.agents.config import LearnerConfig
 from pbfm.agents.replay import Replay, Transitions
-from pbfm.envs.config import TaskConfig
 from pbfm.envs.instructions import encode_instructions
 from pbfm.envs.segments import TRACK, draw_strides
+from pbfm.envs.task_config import TaskConfig
 from pbfm.motions.library import LOOK_AHEAD, MotionLibrary
 from pbfm.robot import features, g1
 from pbfm.robot.rotations import rotate_xy
@@ -46,7 +46,10 @@ class BatchSampler:
         relabelled = random.chance(config.relabel, n)
         longest = torch.where(relabelled, 1, config.horizon)
         transitions = self.replay.sample(longest, config.horizon, config.discount, random)
-        frame, stride = library.sample(config.windows, random), draw_strides(self.task, config.windows, random)
+        frame, stride = (
+            library.sample(config.windows, random),
+            draw_strides(self.task, config.windows, random),
+        )
 
         kind, row = random.uniform(n), random.below(torch.full_like(longest, n))
         window = row % config.windows

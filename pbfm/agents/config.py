@@ -136,4 +136,7 @@ class LearnerConfig:
         shares(self, "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
         for name in ("discount", "adam_beta2"):
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}")
-        require(self.batch >= 8 * self.windows, f"batch ({self.batch}) must be at least 8 x windows ({self.windows})")
+        require(
+            self.batch >= 8 * self.windows,
+            f"batch ({self.batch}) must be at least 8 x windows ({self.windows})",
+        )

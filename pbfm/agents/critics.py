@@ -15,7 +15,12 @@ class ValueNetwork(nn.Module):
     """One or two twins, each with an output per head: the vector F for `fb`, a value for the others."""
 
     def __init__(
-        self, heads: tuple[str, ...], widths: tuple[int, ...], observed: int, config: ModelConfig, discount: float
+        self,
+        heads: tuple[str, ...],
+        widths: tuple[int, ...],
+        observed: int,
+        config: ModelConfig,
+        discount: float,
     ) -> None:
         super().__init__()
         self.heads = heads
@@ -43,7 +48,9 @@ def value_networks(observed: int, model: ModelConfig, learner: LearnerConfig) ->
     if model.shared_trunk:
         return [ValueNetwork(heads, model.trunk, observed, model, learner.discount)]
     widths = vars(model.separate)
-    return [ValueNetwork((head,), widths.get(head, widths["root"]), observed, model, learner.discount) for head in heads]
+    return [
+        ValueNetwork((head,), widths.get(head, widths["root"]), observed, model, learner.discount) for head in heads
+    ]
 
 
 class Discriminator(nn.Module):

@@ -21,7 +21,11 @@ class Output(nn.Linear):
 
 
 def mlp(
-    inputs: int, widths: Sequence[int], outputs: int, activation: Callable[[], nn.Module], first: Sequence[nn.Module] = ()
+    inputs: int,
+    widths: Sequence[int],
+    outputs: int,
+    activation: Callable[[], nn.Module],
+    first: Sequence[nn.Module] = (),
 ) -> nn.Sequential:
     """Linear layers and activations. `first`, if given, takes the place of the first activation."""
     layers: list[nn.Module] = []
@@ -66,7 +70,9 @@ class _Residual(nn.Module):
 
 
 def _branch(inputs: int, width: int, depth: int) -> nn.Sequential:
-    return nn.Sequential(_layer(inputs, width), *(_Residual(width) for _ in range(depth - 2)), _layer(width, width // 2))
+    return nn.Sequential(
+        _layer(inputs, width), *(_Residual(width) for _ in range(depth - 2)), _layer(width, width // 2)
+    )
 
 
 def _top(width: int, depth: int, outputs: int) -> list[nn.Module]:

@@ -75,7 +75,10 @@ class Learner(Stateful):
             with self.autocast():
                 loss = nets.discriminator_loss(batch, prepared)
             _descend(self.discriminator_optimiser, loss)
-            metrics = {"loss/discriminator": loss.detach(), "backward/rank": effective_rank(prepared.embedded.detach())}
+            metrics = {
+                "loss/discriminator": loss.detach(),
+                "backward/rank": effective_rank(prepared.embedded.detach()),
+            }
 
         with self.autocast():
             loss, terms = nets.value_loss(batch, prepared)

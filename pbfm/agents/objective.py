@@ -80,9 +80,7 @@ class Objective(nn.Module):
         window_latents = project(frames.unflatten(0, (-1, LOOK_AHEAD)).mean(1))
         candidates = torch.cat([goals, window_latents, project(batch.directions)])[batch.source]
 
-        def view(
-            latent: tuple[Tensor, Tensor], instructions: tuple[Tensor, Tensor], collected: Tensor
-        ) -> View:
+        def view(latent: tuple[Tensor, Tensor], instructions: tuple[Tensor, Tensor], collected: Tensor) -> View:
             guide = now.guide * collected[:, None], then.guide * collected[:, None]
             return View(self._observe(now, instructions[0], guide[0]), latent, instructions, guide, collected)
 
@@ -146,7 +144,9 @@ class Objective(nn.Module):
         config, now, views = self.config, batch.transitions.now, prepared.views
         percept = self.actor.perceive(now.sensed, self.actor.encoder(batch.depth))
         means = [self.actor(percept, view.instructions[0], view.latent[0]) for view in views]
-        inputs = [(v.observation, v.latent[0], _noisy(mean, batch.noise[0])) for v, mean in zip(views, means, strict=True)]
+        inputs = [
+            (v.observation, v.latent[0], _noisy(mean, batch.noise[0])) for v, mean in zip(views, means, strict=True)
+        ]
         values = self._values(self.values, views, inputs)
 
         q_fb = (values.pop("fb") * views[0].latent[0]).sum(-1).amin(0)
@@ -182,7 +182,9 @@ class Objective(nn.Module):
             inputs.append((self._observe(then, view.instructions[1], view.guide[1]), view.latent[1], action))
         return self._values(self.target_values, views, inputs)
 
-    def _values(self, networks: nn.ModuleList, views: list[View], inputs: list[tuple[Tensor, Tensor, Tensor]]) -> dict[str, Tensor]:
+    def _values(
+        self, networks: nn.ModuleList, views: list[View], inputs: list[tuple[Tensor, Tensor, Tensor]]
+    ) -> dict[str, Tensor]:
         """Every head's output, each network on the inputs of its own view."""
         return {
             head: value
@@ -204,7 +206,13 @@ class Objective(nn.Module):
             remembered = self.actor.normalise(step.sensed).flatten(1)
         else:
             remembered = step.sensed[:, 0, features.PROPRIO_SIZE :]
-        parts = [self.backward.normalise(step.features), step.scan / SCAN_SCALE, step.feet, remembered, instructions]
+        parts = [
+            self.backward.normalise(step.features),
+            step.scan / SCAN_SCALE,
+            step.feet,
+            remembered,
+            instructions,
+        ]
         return torch.cat([*parts, guide] if self.config.weights.match else parts, 1)
 
     def _pairs(self, state: Tensor, latent: Tensor) -> Tensor:

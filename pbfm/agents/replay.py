@@ -57,9 +57,7 @@ class Replay(Stateful):
 
     saved = ("steps", "values", "rewards", "flags", "clocks", "usable", "usable_count", "depth_ring")
 
-    def __init__(
-        self, capacity: int, worlds: int, env: EnvConfig, model: ModelConfig, device: torch.device
-    ) -> None:
+    def __init__(self, capacity: int, worlds: int, env: EnvConfig, model: ModelConfig, device: torch.device) -> None:
         self.worlds, self.history = worlds, env.history
         self.slots = slots = self.slots_for(capacity, worlds, env)
         self.margin = max(env.history, STACK * STACK_STEPS)

@@ -113,7 +113,12 @@ class Compare:
 
 
 def main(args: list[str]) -> None:
-    command = tyro.cli(Tracking | Push | Goal | Reward | Compare, prog="pbfm eval", args=args, config=(tyro.conf.FlagCreatePairsOff,))
+    command = tyro.cli(
+        Tracking | Push | Goal | Reward | Compare,
+        prog="pbfm eval",
+        args=args,
+        config=(tyro.conf.FlagCreatePairsOff,),
+    )
 
     from pbfm.evaluation.terminal import print_summary
 

@@ -10,6 +10,7 @@ COMMANDS = {
     "train": ("train", "train a policy"),
     "eval": ("evaluate", "measure a policy: tracking, push, goal or reward"),
     "play": ("play", "watch and steer a policy in the browser, or write a video"),
+    "export": ("export", "write a policy as a bundle for the robot"),
     "motions": ("motions", "inspect, convert, retarget or fetch motion files"),
     "terrain": ("terrain", "write the terrain's mesh and a picture of it"),
     "bench": ("bench", "time the environment and the learner on this machine"),
@@ -19,7 +20,9 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     """Run a subcommand. A user's mistake gives one message and status 2."""
     argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(prog="pbfm", description="A perceptive behavioural foundation model for the Unitree G1.")
+    parser = argparse.ArgumentParser(
+        prog="pbfm", description="A perceptive behavioural foundation model for the Unitree G1."
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (_, purpose) in COMMANDS.items():
         commands.add_parser(name, help=purpose)

@@ -15,9 +15,7 @@ HintOptions = Annotated[Hints, tyro.conf.arg(name="")]
 _NO_HINTS = Hints()
 
 
-def inspect(
-    paths: list[Path], /, json: bool = False, plot: Path | None = None, hints: HintOptions = _NO_HINTS
-) -> None:
+def inspect(paths: list[Path], /, json: bool = False, plot: Path | None = None, hints: HintOptions = _NO_HINTS) -> None:
     """Report each motion's form, rate, length, foot height, joint-limit excess and root jumps.
 
     Args:

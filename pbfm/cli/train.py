@@ -59,5 +59,7 @@ def main(args: list[str]) -> None:
 
     from pbfm.training.loop import train
 
-    plan = replace(plan, config=given.config, motions=tuple(str(path.resolve()) for path in given.motions), fps=given.fps)
+    plan = replace(
+        plan, config=given.config, motions=tuple(str(path.resolve()) for path in given.motions), fps=given.fps
+    )
     train(plan, given.out, minutes=given.minutes, resume=given.resume)

@@ -78,7 +78,13 @@ class DepthCamera(Stateful):
     saved = ("ring", "steps", "errors", "first", "newest")
 
     def __init__(
-        self, config: CameraConfig, error: float, ground: Ground, kinematics: Kinematics, random: Sampler, count: int
+        self,
+        config: CameraConfig,
+        error: float,
+        ground: Ground,
+        kinematics: Kinematics,
+        random: Sampler,
+        count: int,
     ) -> None:
         """`error` scales the mount error and the chance of latency."""
         device = random.device
@@ -154,7 +160,9 @@ def _capsule_depth(rays: Tensor, start: Tensor, end: Tensor, radius: Tensor) -> 
     length = rays.norm(dim=-1)
     unit = (rays / length[:, None]).T
     axis = end - start
-    start_start, start_axis, axis_axis = ((a * b).sum(-1, True) for a, b in ((start, start), (start, axis), (axis, axis)))
+    start_start, start_axis, axis_axis = (
+        (a * b).sum(-1, True) for a, b in ((start, start), (start, axis), (axis, axis))
+    )
     start_along, axis_along = start @ unit, axis @ unit  # (n, C, R)
     share = torch.addcmul(-start_axis, start_along, axis_along)
     share = share.div_(torch.addcmul(axis_axis + 1e-9, axis_along, axis_along, value=-1)).clamp_(0, 1)

@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 
 from pbfm.envs.camera import DepthCamera
-from pbfm.envs.config import Engine, EnvConfig
+from pbfm.envs.config import EnvConfig
 from pbfm.envs.heights import Heights, HeightSensor
 from pbfm.envs.motors import Motors
 from pbfm.envs.penalties import CONTACT_THRESHOLD, Penalties
 from pbfm.envs.resets import Start, place
-from pbfm.envs.sim.protocol import CONTACT_LINKS, Push, Simulator
+from pbfm.envs.sim.engines import Engine, simulator
+from pbfm.envs.sim.protocol import CONTACT_LINKS, Push
 from pbfm.robot import features, g1
 from pbfm.robot.kinematics import Bodies, Kinematics
 from pbfm.sampling import Sampler
@@ -84,7 +85,7 @@ class VectorEnv(Stateful):
         self.penalise = Penalties(config.penalties, robot, device)
 
         spread = config.randomisation
-        self.sim = _simulator(engine, robot, self.terrain, config, count, device)
+        self.sim = simulator(engine, robot, self.terrain, config.physics, count, device)
         self.sim.set_bodies(
             1 + random.symmetric(count, len(robot.links), size=spread.mass),
             random.symmetric(count, 3, size=spread.com),
@@ -173,12 +174,3 @@ class VectorEnv(Stateful):
     def _kick_delay(self) -> Tensor:
         low, high = self.config.randomisation.push_interval
         return self.random.uniform(self.count, low=low, high=high) * g1.CONTROL_HZ
-
-
-def _simulator(
-    engine: Engine, robot: g1.Robot, terrain: TerrainMap, config: EnvConfig, count: int, device: torch.device
-) -> Simulator:
-    # Imported on use: only this engine needs a MuJoCo that has `mujoco.batch`.
-    from pbfm.envs.sim.mujoco import MujocoSimulator
-
-    return {"mujoco": MujocoSimulator}[engine](robot, terrain, config.physics, count, device)

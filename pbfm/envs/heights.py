@@ -29,7 +29,9 @@ class HeightSensor:
         k = torch.arange(_FOOTPRINT_POINTS) + 0.5
         sunflower = torch.polar(_FOOTPRINT_RADIUS * (k / len(k)).sqrt(), k * torch.pi * (3 - 5**0.5))
         footprint = torch.view_as_real(sunflower - sunflower.mean())
-        grid = torch.cartesian_prod(torch.linspace(*config.x, config.shape[0]), torch.linspace(*config.y, config.shape[1]))
+        grid = torch.cartesian_prod(
+            torch.linspace(*config.x, config.shape[0]), torch.linspace(*config.y, config.shape[1])
+        )
         x, y = torch.cat([footprint, grid]).T.to(device)
         self._x = torch.stack([torch.ones_like(x), x, -y])  # world x = (pelvis x, cos, sin) @ this
         self._y = torch.stack([torch.ones_like(x), y, x])

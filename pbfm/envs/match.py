@@ -5,7 +5,7 @@ from dataclasses import astuple, fields
 import torch
 from torch import Tensor
 
-from pbfm.envs.config import MatchConfig
+from pbfm.envs.task_config import MatchConfig
 from pbfm.robot import features, g1
 
 _TERM_SIZES = {
@@ -28,7 +28,9 @@ class Match:
     def __init__(self, config: MatchConfig, device: torch.device) -> None:
         names = [field.name for field in fields(config)]
         weights, widths = torch.tensor(astuple(config), device=device).T
-        term = torch.tensor([names.index(name) for name, size in _TERM_SIZES.items() for _ in range(size)], device=device)
+        term = torch.tensor(
+            [names.index(name) for name, size in _TERM_SIZES.items() for _ in range(size)], device=device
+        )
         self.weights, self.widths = weights / weights.sum(), widths[term]
         self.terms = torch.nn.functional.one_hot(term).float()
         self.phase_free = 1 - self.terms[:, [names.index(name) for name in _NEED_PHASE]].sum(1)

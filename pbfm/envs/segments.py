@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pbfm.envs.config import TaskConfig
+from pbfm.envs.task_config import TaskConfig
 from pbfm.motions.library import MotionLibrary
 from pbfm.robot import features
 from pbfm.sampling import Sampler
@@ -29,7 +29,9 @@ class Segments(NamedTuple):
     offset: Tensor  # (N, 2)
 
     def replaced(self, mask: Tensor, other: "Segments") -> "Segments":
-        return Segments(*(torch.where(mask.view(-1, *[1] * (a.ndim - 1)), b, a) for a, b in zip(self, other, strict=True)))
+        return Segments(
+            *(torch.where(mask.view(-1, *[1] * (a.ndim - 1)), b, a) for a, b in zip(self, other, strict=True))
+        )
 
 
 def draw_strides(config: TaskConfig, count: int, random: Sampler) -> Tensor:
@@ -54,7 +56,9 @@ def draw_segments(config: TaskConfig, library: MotionLibrary, guided: Tensor, ra
     return Segments(
         frame=frame,
         stride=stride,
-        steps_left=torch.where(tracking, (library.last[frame] - frame).clamp(max=config.segment_steps), config.hold_steps),
+        steps_left=torch.where(
+            tracking, (library.last[frame] - frame).clamp(max=config.segment_steps), config.hold_steps
+        ),
         has_heading=has_heading,
         has_velocity=has_velocity,
         turn=turned * random.symmetric(count, size=2.0),

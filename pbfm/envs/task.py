@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pbfm.envs.config import TaskConfig
 from pbfm.envs.env import Observation, VectorEnv
 from pbfm.envs.instructions import encode_instructions, heading_reward, velocity_reward
 from pbfm.envs.match import ERROR_SIZE, Match
 from pbfm.envs.resets import Start, lying_down
 from pbfm.envs.segments import INTENT, TRACK, Segments, draw_segments
+from pbfm.envs.task_config import TaskConfig
 from pbfm.motions.library import MotionLibrary
 from pbfm.robot import features, g1
 from pbfm.robot.rotations import rotate_xy, wrap_angle
@@ -52,7 +52,18 @@ class TrainingTask(Stateful):
     a masked copy.
     """
 
-    saved = ("env", "curriculum", "segments", "upcoming", "steps", "heading", "lag", "time_left", "fell", "done")
+    saved = (
+        "env",
+        "curriculum",
+        "segments",
+        "upcoming",
+        "steps",
+        "heading",
+        "lag",
+        "time_left",
+        "fell",
+        "done",
+    )
 
     def __init__(self, config: TaskConfig, env: VectorEnv, library: MotionLibrary) -> None:
         self.config, self.env, self.library = config, env, library
@@ -120,7 +131,11 @@ class TrainingTask(Stateful):
             velocity_reward(velocity_error) * segments.has_velocity,
             self.match.reward(errors) * self.guided,
         ]
-        sizes = [difference[:, features.JOINTS].abs().mean(1), velocity_error.norm(dim=1), heading_error.abs()]
+        sizes = [
+            difference[:, features.JOINTS].abs().mean(1),
+            velocity_error.norm(dim=1),
+            heading_error.abs(),
+        ]
         return TaskStep(
             observation=observation,
             window=window,

@@ -13,16 +13,30 @@ _MAY_DIFFER = ("blind", "search_force", "search_trials")
 
 def compare(first: Path, second: Path, out: Path) -> Summary:
     """Write the mean of `second` less `first`, trial by trial, with intervals that respect grouping by clip."""
-    require(out.resolve() not in (first.resolve(), second.resolve()), f"{out} holds one of the two; choose another --out")
+    require(
+        out.resolve() not in (first.resolve(), second.resolve()),
+        f"{out} holds one of the two; choose another --out",
+    )
     a, b = _summary(first), _summary(second)
-    require(a["protocol"] == b["protocol"], f"{first} is a {a['protocol']} evaluation, and {second} a {b['protocol']} one")
-    differing = [name for name, value in a["settings"].items() if value != b["settings"].get(name) and name not in _MAY_DIFFER]
+    require(
+        a["protocol"] == b["protocol"],
+        f"{first} is a {a['protocol']} evaluation, and {second} a {b['protocol']} one",
+    )
+    differing = [
+        name for name, value in a["settings"].items() if value != b["settings"].get(name) and name not in _MAY_DIFFER
+    ]
     require(not differing, f"the trials are not paired: the two evaluations differ in {', '.join(differing)}")
 
     results = Results(a["measures"], a["groups"], a["cluster"], paired=True)
     results.about |= {"protocol": "comparison", "controller": f"{b['controller']} less {a['controller']}"}
-    results.about |= {"settings": a["settings"] | {"first": str(first), "second": str(second)}, "complete": True}
-    with (first / TRIALS_FILE).open(newline="", encoding="utf-8") as one, (second / TRIALS_FILE).open(newline="", encoding="utf-8") as two:
+    results.about |= {
+        "settings": a["settings"] | {"first": str(first), "second": str(second)},
+        "complete": True,
+    }
+    with (
+        (first / TRIALS_FILE).open(newline="", encoding="utf-8") as one,
+        (second / TRIALS_FILE).open(newline="", encoding="utf-8") as two,
+    ):
         for line, (x, y) in enumerate(zip_longest(csv.DictReader(one), csv.DictReader(two), fillvalue={}), 2):
             label = {name: value for name, value in x.items() if name not in a["measures"]}
             same = label and all(y.get(name) == value for name, value in label.items())

@@ -68,7 +68,10 @@ class PushConfig:
         require(math.isfinite(self.direction or 0), f"the direction must be finite, not {self.direction}")
         positive(self, "duration", "search_trials")
         fits = self.time >= 0 and self.release <= WINDOW_SECONDS - 1
-        require(fits, f"the push must lie within the first {WINDOW_SECONDS - 1} s, not from {self.time} to {self.release} s")
+        require(
+            fits,
+            f"the push must lie within the first {WINDOW_SECONDS - 1} s, not from {self.time} to {self.release} s",
+        )
 
     @property
     def release(self) -> float:

@@ -44,9 +44,7 @@ class Controller(Protocol):
 class PolicyController:
     """A frozen policy that tracks its references, with or without its instructions."""
 
-    def __init__(
-        self, policy: Policy, name: str = "policy", *, heading: bool = True, velocity: bool = True
-    ) -> None:
+    def __init__(self, policy: Policy, name: str = "policy", *, heading: bool = True, velocity: bool = True) -> None:
         """With `heading` or `velocity` off, that instruction is withheld."""
         self.policy, self.heading, self.velocity = policy, heading, velocity
         self.name = name + ", no heading" * (not heading) + ", no velocity" * (not velocity)

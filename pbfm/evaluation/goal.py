@@ -27,7 +27,12 @@ def goal_metrics(trajectory: Trajectory) -> dict[str, Tensor]:
     """A goal is reached if the joints are within 0.15 rad of it over the last second, with no fall."""
     error, fell = trajectory.joint_error[-g1.CONTROL_HZ :].mean(0), down(trajectory).any(0)
     height = (trajectory.clearance - trajectory.reference_clearance)[-g1.CONTROL_HZ :].abs().mean(0)
-    return {"reached": (error <= REACHED_RAD) & ~fell, "fell": fell, "joint_mae_rad": error, "height_error_m": height}
+    return {
+        "reached": (error <= REACHED_RAD) & ~fell,
+        "fell": fell,
+        "joint_mae_rad": error,
+        "height_error_m": height,
+    }
 
 
 def choose_goals(clips: Sequence[Clip], count: int, seed: int) -> list[Clip]:
@@ -49,7 +54,9 @@ def choose_goals(clips: Sequence[Clip], count: int, seed: int) -> list[Clip]:
     return goals
 
 
-def evaluate_goal(controller: Controller, clips: Sequence[Clip], out: Path, config: EvalConfig = EvalConfig()) -> Summary:
+def evaluate_goal(
+    controller: Controller, clips: Sequence[Clip], out: Path, config: EvalConfig = EvalConfig()
+) -> Summary:
     """Each goal is a reference that stands still. The published protocol gives a policy no instructions."""
     tiles, goals = config.tiles("flat"), choose_goals(clips, config.windows or DEFAULT_GOALS, config.seed)
     library = MotionLibrary(goals, controller.robot, controller.sensors.features, controller.device)
@@ -57,7 +64,11 @@ def evaluate_goal(controller: Controller, clips: Sequence[Clip], out: Path, conf
     count = len(goals) * tiles.count * config.trials
     rollouts = Rollouts(controller, library, tiles, count, config)
 
-    results = Results(("reached", "fell", "joint_mae_rad", "height_error_m"), {"by_terrain": "terrain", "by_goal": "goal"}, "goal")
+    results = Results(
+        ("reached", "fell", "joint_mae_rad", "height_error_m"),
+        {"by_terrain": "terrain", "by_goal": "goal"},
+        "goal",
+    )
     results.about |= {"protocol": "goal", "controller": controller.name, "settings": asdict(config)}
     with results.recording(out, count) as record:
         trials = crossed(dict.fromkeys(names, GOAL_SECONDS * g1.CONTROL_HZ), tiles, config.trials)

@@ -33,7 +33,11 @@ class _PushResults(Results):
 
 
 def evaluate_push(
-    controller: Controller, clips: Sequence[Clip], out: Path, config: EvalConfig = EvalConfig(), push: PushConfig = PushConfig()
+    controller: Controller,
+    clips: Sequence[Clip],
+    out: Path,
+    config: EvalConfig = EvalConfig(),
+    push: PushConfig = PushConfig(),
 ) -> Summary:
     """Write `summary.json`, `trials.csv`, `search.csv` and `report.html` to `out`, and return the summary."""
     tiles, forces = config.tiles("flat"), tuple(dict.fromkeys(push.forces))
@@ -49,14 +53,24 @@ def evaluate_push(
         degrees = math.degrees(trial.direction) % 360
         nearest = list(DIRECTIONS)[round(degrees / 90) % 4]
         force = int(trial.force) if trial.force % 1 == 0 else trial.force
-        return windows.labels[trial.frame] | {"force_n": force, "direction_deg": round(degrees, 2), "direction": nearest}
+        return windows.labels[trial.frame] | {
+            "force_n": force,
+            "direction_deg": round(degrees, 2),
+            "direction": nearest,
+        }
 
     def run(trials: Iterable[Trial]) -> Iterator[list[Row]]:
         for batch, trajectory in rollouts.run(trials, shove=shove):
             yield trial_rows(batch, label, recovery_metrics(trajectory, push.release))
 
-    results = _PushResults(RECOVERY_MEASURES, {"by_force": "force_n", "by_terrain": "terrain", "by_direction": "direction"})
-    results.about |= {"protocol": "push", "controller": controller.name, "settings": asdict(config) | asdict(push)}
+    results = _PushResults(
+        RECOVERY_MEASURES, {"by_force": "force_n", "by_terrain": "terrain", "by_direction": "direction"}
+    )
+    results.about |= {
+        "protocol": "push",
+        "controller": controller.name,
+        "settings": asdict(config) | asdict(push),
+    }
     results.about |= windows.description()
     with results.recording(out, count) as record:
         for rows in run(_pushed(windows.trials(tiles, config.trials), forces, push.direction, config.seed)):
@@ -75,10 +89,14 @@ def _pushed(trials: Iterable[Trial], forces: Sequence[float], direction: float |
         yield from (trial._replace(force=float(force), direction=angle) for force in forces)
 
 
-def _sweep(windows: Windows, tiles: TerrainConfig, directions: Iterable[float], push: PushConfig, seed: int) -> Iterator[Trial]:
+def _sweep(
+    windows: Windows, tiles: TerrainConfig, directions: Iterable[float], push: PushConfig, seed: int
+) -> Iterator[Trial]:
     """For each direction in turn, evenly spaced forces on random windows and tiles."""
     rng, frames = np.random.default_rng([seed, 2]), list(windows.steps)
-    for direction, (repeat, force) in product(directions, enumerate(np.linspace(0, push.search_force, push.search_trials))):
+    for direction, (repeat, force) in product(
+        directions, enumerate(np.linspace(0, push.search_force, push.search_trials))
+    ):
         frame, family, row = (options[rng.integers(len(options))] for options in (frames, tiles.families, tiles.rows))
         yield Trial(frame, windows.steps[frame], family, row, repeat, round(float(force), 1), math.radians(direction))
 
@@ -93,4 +111,7 @@ def _search(batches: Iterable[list[Row]], directions: list[str], push: PushConfi
             failed += [not row["upright_recovered"] for row in rows]
             show(len(forces))
     size = push.search_trials
-    return {name: halfway_force(forces[i * size : (i + 1) * size], failed[i * size : (i + 1) * size]) for i, name in enumerate(directions)}
+    return {
+        name: halfway_force(forces[i * size : (i + 1) * size], failed[i * size : (i + 1) * size])
+        for i, name in enumerate(directions)
+    }

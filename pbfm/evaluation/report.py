@@ -61,10 +61,17 @@ def write_report(path: Path, summary: Mapping[str, Any]) -> None:
     if forces := summary.get("half_failure_force_n"):
         limit = summary["settings"]["search_force"]
         rows = [(name, f"above {limit:g}" if force is None else f"{force:.0f}") for name, force in forces.items()]
-        body += ["<h2>The force at which half the trials fall or fail</h2>", _text_table(("Pushed", "Force (N)"), rows)]
+        body += [
+            "<h2>The force at which half the trials fall or fail</h2>",
+            _text_table(("Pushed", "Force (N)"), rows),
+        ]
     if scores := summary.get("reward_by_prompt"):
         best = sum(summary["best_on_own_reward"].values())
-        body += ["<h2>Every prompt on every reward</h2>", f"<p>{best} of {len(scores)} prompts beat all others on their own reward.</p>", _matrix(scores)]
+        body += [
+            "<h2>Every prompt on every reward</h2>",
+            f"<p>{best} of {len(scores)} prompts beat all others on their own reward.</p>",
+            _matrix(scores),
+        ]
     body += ["<h2>What was run</h2>", _text_table(("Setting", "Value"), summary["settings"].items())]
     if windows := summary.get("windows"):
         body.append(f"<p>{escape(sampling_note(summary))}</p>")
@@ -86,10 +93,17 @@ def measures(groups: Groups) -> list[str]:
 def _results_table(name: str, groups: Groups) -> str:
     def cell(group: Mapping[str, Any], key: str) -> str:
         show, interval = LABELS[key][1].format, group.get("intervals", {}).get(key)
-        return "" if key not in group else show(group[key]) + (f"<small>{' to '.join(map(show, interval))}</small>" if interval else "")
+        return (
+            ""
+            if key not in group
+            else show(group[key]) + (f"<small>{' to '.join(map(show, interval))}</small>" if interval else "")
+        )
 
     keys = measures(groups)
-    rows = ([escape(label), str(group.get("trials", "")), *(cell(group, key) for key in keys)] for label, group in groups.items())
+    rows = (
+        [escape(label), str(group.get("trials", "")), *(cell(group, key) for key in keys)]
+        for label, group in groups.items()
+    )
     return _table([name.capitalize(), "Trials", *(LABELS[key][0] for key in keys)], rows)
 
 
@@ -99,7 +113,10 @@ def _text_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """`rows` are HTML already."""
-    lines = ["".join(f"<th>{escape(cell)}</th>" for cell in header), *("".join(f"<td>{cell}</td>" for cell in row) for row in rows)]
+    lines = [
+        "".join(f"<th>{escape(cell)}</th>" for cell in header),
+        *("".join(f"<td>{cell}</td>" for cell in row) for row in rows),
+    ]
     return "<table>" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
 
 

@@ -15,7 +15,12 @@ from pbfm.evaluation.rollouts import Trial
 from pbfm.evaluation.statistics import Row, Tally
 from pbfm.progress import progress_bar
 
-SUMMARY_FILE, TRIALS_FILE, SEARCH_FILE, REPORT_FILE = "summary.json", "trials.csv", "search.csv", "report.html"
+SUMMARY_FILE, TRIALS_FILE, SEARCH_FILE, REPORT_FILE = (
+    "summary.json",
+    "trials.csv",
+    "search.csv",
+    "report.html",
+)
 Summary = dict[str, Any]
 
 
@@ -36,7 +41,9 @@ def append_rows(path: Path, rows: Sequence[Row]) -> None:
         if file.tell() == 0:
             writer.writerow(rows[0])
         for row in rows:
-            writer.writerow(f"'{x}" if isinstance(x, str) and x.startswith(tuple("=+-@\t\r")) else x for x in row.values())
+            writer.writerow(
+                f"'{x}" if isinstance(x, str) and x.startswith(tuple("=+-@\t\r")) else x for x in row.values()
+            )
 
 
 def clear(out: Path) -> None:
@@ -58,13 +65,17 @@ def publish(out: Path, summary: Summary) -> None:
 class Results:
     """Tallies trials overall, and by each of `groups`, which maps a summary key to a column."""
 
-    def __init__(self, columns: Sequence[str], groups: Mapping[str, str], cluster: str = "clip", paired: bool = False) -> None:
+    def __init__(
+        self, columns: Sequence[str], groups: Mapping[str, str], cluster: str = "clip", paired: bool = False
+    ) -> None:
         self.groups = groups
         self.about: Summary = {"measures": list(columns), "groups": dict(groups), "cluster": cluster}
         """Goes into the summary as it is."""
         self._finished = 0
         self._overall = Tally(columns, cluster, paired)
-        self._grouped: dict[str, dict[str, Tally]] = {key: defaultdict(lambda: Tally(columns, cluster, paired)) for key in groups}
+        self._grouped: dict[str, dict[str, Tally]] = {
+            key: defaultdict(lambda: Tally(columns, cluster, paired)) for key in groups
+        }
 
     def add(self, row: Row) -> None:
         """A push's 0 N control is reported under its own force, and flatters no other figure."""
@@ -77,7 +88,9 @@ class Results:
                 self._grouped[key][str(row[column])].add(row)
 
     def summary(self) -> Summary:
-        grouped = {key: {name: tally.summary() for name, tally in tallies.items()} for key, tallies in self._grouped.items()}
+        grouped = {
+            key: {name: tally.summary() for name, tally in tallies.items()} for key, tallies in self._grouped.items()
+        }
         return self._overall.summary() | grouped | self.about
 
     @contextmanager

@@ -25,7 +25,10 @@ REWARD_SECONDS, SETTLING_SECONDS = 6, 1
 
 
 def evaluate_reward(
-    controller: PolicyController, tasks: Mapping[str, RewardFunction], out: Path, config: EvalConfig = EvalConfig()
+    controller: PolicyController,
+    tasks: Mapping[str, RewardFunction],
+    out: Path,
+    config: EvalConfig = EvalConfig(),
 ) -> Summary:
     """A trial's `reward` is its mean after the first second. `fell` is against standing, whatever the task."""
     policy, tiles = controller.policy, config.tiles("flat")
@@ -42,7 +45,9 @@ def evaluate_reward(
     def score(step: int, seen: Observation) -> None:
         if step >= settling:
             states = States(seen.bodies, seen.features[:, features.CLEARANCE])
-            scores.add_(torch.stack([torch.as_tensor(function(states)) for function in tasks.values()], 1) / (steps - settling))
+            scores.add_(
+                torch.stack([torch.as_tensor(function(states)) for function in tasks.values()], 1) / (steps - settling)
+            )
 
     results = Results(("reward", "fell"), {"by_terrain": "terrain", "by_task": "task"}, "task")
     results.about |= {"protocol": "reward", "controller": controller.name, "settings": asdict(config)}
@@ -56,5 +61,7 @@ def evaluate_reward(
             scores.zero_()
         rivals = table.masked_fill(torch.eye(len(tasks), dtype=torch.bool, device=table.device), -torch.inf).amax(0)
         results.about["best_on_own_reward"] = dict(zip(tasks, (table.diag() > rivals).tolist(), strict=True))
-        results.about["reward_by_prompt"] = {name: dict(zip(tasks, row, strict=True)) for name, row in zip(tasks, table.tolist(), strict=True)}
+        results.about["reward_by_prompt"] = {
+            name: dict(zip(tasks, row, strict=True)) for name, row in zip(tasks, table.tolist(), strict=True)
+        }
     return results.summary()

@@ -58,12 +58,26 @@ class Shove:
 class Rollouts:
     """Runs any number of trials through one environment of bounded size. A robot stays on its own tile."""
 
-    def __init__(self, controller: Controller, library: MotionLibrary, terrain: TerrainConfig, trials: int, config: EvalConfig) -> None:
+    def __init__(
+        self,
+        controller: Controller,
+        library: MotionLibrary,
+        terrain: TerrainConfig,
+        trials: int,
+        config: EvalConfig,
+    ) -> None:
         """`trials` is how many are expected, so that the batches can be made equal."""
         self.controller, self.library, self.seed = controller, library, config.seed
         count = math.ceil(trials / math.ceil(trials / config.num_envs))
         world = trial_env(controller.sensors, terrain, config.blind)
-        self.env = VectorEnv(world, count, seed=config.seed, device=controller.device, robot=controller.robot, stay_on_tile=True)
+        self.env = VectorEnv(
+            world,
+            count,
+            seed=config.seed,
+            device=controller.device,
+            robot=controller.robot,
+            stay_on_tile=True,
+        )
         self._headings = heading(library.qpos[:, 3:7])
         controller.prepare(library, count)
 
@@ -84,7 +98,11 @@ class Rollouts:
 
     @torch.no_grad()
     def _roll(
-        self, trials: list[Trial], shove: Shove | None, from_standing: bool, watch: Callable[[int, Observation], None] | None
+        self,
+        trials: list[Trial],
+        shove: Shove | None,
+        from_standing: bool,
+        watch: Callable[[int, Observation], None] | None,
     ) -> Trajectory:
         env, library = self.env, self.library
         frame, length, force, direction = (
@@ -130,7 +148,9 @@ class Rollouts:
             return torch.full_like(seen.bodies.heading, torch.nan)
         return (self.controller.pilot.velocity - seen.features[:, features.ROOT_VELOCITY]).norm(dim=1)
 
-    def _record(self, active: Tensor, seen: Observation, cue: Cue, estimator_error: Tensor, impulse: Tensor) -> Trajectory:
+    def _record(
+        self, active: Tensor, seen: Observation, cue: Cue, estimator_error: Tensor, impulse: Tensor
+    ) -> Trajectory:
         reference = self.library.qpos[cue.frame]
         joints = seen.bodies.qpos[:, 7:] - reference[:, 7:]
         foot_speed = seen.features[:, features.FOOT_VELOCITY].unflatten(1, (2, 3))[..., :2].norm(dim=2)

@@ -18,7 +18,11 @@ def print_summary(summary: Summary, out: Path) -> None:
     shown = measures(groups)[:_COLUMNS]
     table = Table(key.removeprefix("by_"), "Trials", *(LABELS[name][0] for name in shown))
     for label, group in groups.items():
-        table.add_row(label, str(group["trials"]), *(LABELS[name][1].format(group[name]) if name in group else "" for name in shown))
+        table.add_row(
+            label,
+            str(group["trials"]),
+            *(LABELS[name][1].format(group[name]) if name in group else "" for name in shown),
+        )
     console = Console(markup=False, highlight=False)
     console.print(table)
     if "windows" in summary:

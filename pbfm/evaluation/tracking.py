@@ -13,7 +13,9 @@ from pbfm.evaluation.windows import Windows
 from pbfm.motions.clip import Clip
 
 
-def evaluate_tracking(controller: Controller, clips: Sequence[Clip], out: Path, config: EvalConfig = EvalConfig()) -> Summary:
+def evaluate_tracking(
+    controller: Controller, clips: Sequence[Clip], out: Path, config: EvalConfig = EvalConfig()
+) -> Summary:
     """Write `summary.json`, `trials.csv` and `report.html` to `out`, and return the summary."""
     tiles = config.tiles("all")
     per_window = tiles.count * config.trials

@@ -23,11 +23,18 @@ class Windows:
     """The sampled windows, longest first, in a library that holds nothing else."""
 
     def __init__(
-        self, clips: Sequence[Clip], controller: Controller, config: EvalConfig, per_window: int, whole_only: bool
+        self,
+        clips: Sequence[Clip],
+        controller: Controller,
+        config: EvalConfig,
+        per_window: int,
+        whole_only: bool,
     ) -> None:
         """Each window gets `per_window` trials. With `whole_only`, clips shorter than a window are skipped."""
         lengths = [int(clip.seconds * g1.CONTROL_HZ + 1e-6) for clip in clips]
-        self.skipped = [clip.name for clip, n in zip(clips, lengths, strict=True) if n < (WINDOW_STEPS if whole_only else 1)]
+        self.skipped = [
+            clip.name for clip, n in zip(clips, lengths, strict=True) if n < (WINDOW_STEPS if whole_only else 1)
+        ]
         found = [
             (index, start, min(length, WINDOW_STEPS))
             for index, length in enumerate(lengths)
@@ -41,14 +48,22 @@ class Windows:
 
         resampled = {index: clips[index].resampled() for index in {window[0] for window in chosen}}
         pieces = [
-            Clip(clips[index].name, resampled[index].qpos[start : start + steps + LOOK_AHEAD + 2], g1.CONTROL_HZ)
+            Clip(
+                clips[index].name,
+                resampled[index].qpos[start : start + steps + LOOK_AHEAD + 2],
+                g1.CONTROL_HZ,
+            )
             for index, start, steps in chosen
         ]
         self.library = MotionLibrary(pieces, controller.robot, controller.sensors.features, controller.device)
         frames = self.library.starts.tolist()
         self.steps = {frame: steps for frame, (_, _, steps) in zip(frames, chosen, strict=True)}
         self.labels = {
-            frame: {"clip": clips[index].name, "start_s": start / g1.CONTROL_HZ, "seconds": steps / g1.CONTROL_HZ}
+            frame: {
+                "clip": clips[index].name,
+                "start_s": start / g1.CONTROL_HZ,
+                "seconds": steps / g1.CONTROL_HZ,
+            }
             for frame, (index, start, steps) in zip(frames, chosen, strict=True)
         }
 
@@ -56,7 +71,11 @@ class Windows:
         return crossed(self.steps, tiles, repeats)
 
     def description(self) -> dict[str, object]:
-        return {"windows_available": self.available, "windows": list(self.labels.values()), "skipped_clips": self.skipped}
+        return {
+            "windows_available": self.available,
+            "windows": list(self.labels.values()),
+            "skipped_clips": self.skipped,
+        }
 
 
 def crossed(steps: dict[int, int], tiles: TerrainConfig, repeats: int) -> Iterator[Trial]:

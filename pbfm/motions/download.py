@@ -49,9 +49,7 @@ def _download(name: str, cache: Path) -> str:
     try:
         return hf_hub_download(REPOSITORY, f"g1/{name}", repo_type="dataset", cache_dir=cache)
     except Exception as error:  # the client's errors, and those of its HTTP library, share no narrower base
-        raise UserError(
-            f"could not download {name} from {REPOSITORY}; run again to resume: {error}"
-        ) from error
+        raise UserError(f"could not download {name} from {REPOSITORY}; run again to resume: {error}") from error
 
 
 def _is_intact(path: Path) -> bool:

@@ -26,9 +26,7 @@ def body_distances(qpos: np.ndarray, bodies: np.ndarray) -> np.ndarray:
 def joint_doubt(joints: np.ndarray) -> float:
     """Real motion keeps within the joint limits, and uses its left and right sides much alike."""
     mean, spread = joints.mean(0), joints.std(0)
-    lopsided = np.abs(mean - mean[g1.MIRROR_ORDER] * g1.MIRROR_SIGN) + np.abs(
-        spread - spread[g1.MIRROR_ORDER]
-    )
+    lopsided = np.abs(mean - mean[g1.MIRROR_ORDER] * g1.MIRROR_SIGN) + np.abs(spread - spread[g1.MIRROR_ORDER])
     return _doubt((limit_excess(joints).sum(1).mean(), 0.01), (lopsided.mean(), 0.02))
 
 

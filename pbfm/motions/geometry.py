@@ -49,7 +49,5 @@ def capsule_heights(qpos: np.ndarray) -> np.ndarray:
 
 def sole_corners(qpos: np.ndarray) -> np.ndarray:
     """The undersides (T, 2, 4, 3) of both ends of both rails of the left and the right sole."""
-    ends = np.concatenate(
-        [capsule_ends(part)[:, SOLES] for part in np.array_split(qpos, len(qpos) // 1024 + 1)]
-    )
+    ends = np.concatenate([capsule_ends(part)[:, SOLES] for part in np.array_split(qpos, len(qpos) // 1024 + 1)])
     return ends.reshape(-1, 2, 4, 3) - [0, 0, g1.CAPSULES[SOLES[0]].radius]

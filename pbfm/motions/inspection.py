@@ -74,9 +74,7 @@ def table(reports: Sequence[Report]) -> Table:
     seconds = sum(item.seconds or 0 for item in reports)
     total = f"{len(reports)} motions, {sum(item.frames for item in reports):,} frames"
     total += f", {seconds / 60:.1f} min" * all(item.fps for item in reports)
-    result = Table(
-        box=None, pad_edge=False, collapse_padding=True, caption=total if len(reports) > 1 else None
-    )
+    result = Table(box=None, pad_edge=False, collapse_padding=True, caption=total if len(reports) > 1 else None)
     result.add_column("motion", overflow="fold")
     result.add_column("form", no_wrap=True)
     for heading in ("fps", "frames", "length\ns", "foot\ncm", "excess\nrad", "jumps"):

@@ -7,9 +7,7 @@ from importlib import resources
 import numpy as np
 
 FPS = 30.0
-DIGESTS: dict[str, str] = tomllib.loads(
-    resources.files(__package__).joinpath("lafan.toml").read_text(encoding="utf-8")
-)
+DIGESTS: dict[str, str] = tomllib.loads(resources.files(__package__).joinpath("lafan.toml").read_text(encoding="utf-8"))
 """The `digest` of each clip, by name."""
 
 

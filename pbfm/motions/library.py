@@ -27,7 +27,9 @@ class MotionLibrary(Stateful):
 
     saved = ("priority",)
 
-    def __init__(self, clips: Sequence[Clip], robot: g1.Robot, features: FeatureSet, device: torch.device | str) -> None:
+    def __init__(
+        self, clips: Sequence[Clip], robot: g1.Robot, features: FeatureSet, device: torch.device | str
+    ) -> None:
         require(clips, "there are no clips")
         for clip in clips:
             require(clip.seconds >= g1.CONTROL_DT, f"{clip.name} is shorter than one control step (20 ms)")

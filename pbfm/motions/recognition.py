@@ -136,9 +136,7 @@ def _choose_joints(raw: Raw, orders: dict[str, list[int]], hints: Hints, notes: 
     return winner
 
 
-def _choose_quaternion(
-    raw: Raw, orders: list[str], joints: np.ndarray, hints: Hints, notes: list[str]
-) -> str:
+def _choose_quaternion(raw: Raw, orders: list[str], joints: np.ndarray, hints: Hints, notes: list[str]) -> str:
     if len(orders) == 1 or hints.quaternion in orders:
         return hints.quaternion if hints.quaternion in orders else orders[0]
     readings = {order: _qpos(raw, order, joints) for order in orders}

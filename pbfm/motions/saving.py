@@ -57,9 +57,7 @@ def save(recordings: Sequence[Recording], path: Path) -> None:
 def convert(paths: Sequence[Path], out: Path, hints: Hints, repair: bool, clip: str | None) -> None:
     """Write the motions under `paths`, or only the one called `clip`, to `out` at their own rates."""
     check_destination(out)
-    require(
-        out.resolve() not in [path.resolve() for path in paths], f"{out} is the source; name another file"
-    )
+    require(out.resolve() not in [path.resolve() for path in paths], f"{out} is the source; name another file")
 
     def prepared(recording: Recording) -> list[Recording]:
         if repair:

@@ -52,11 +52,7 @@ _SCRIPTS: dict[str, tuple[float, list[Command]]] = {
     "both_arms": (0.5, [Command(2, left=arm, right=arm) for arm in (_AHEAD, _UP, _OUT, _CARRY, _GUARD)]),
     "one_arm": (
         0.5,
-        [
-            command
-            for arm in (_OUT, _AHEAD, _GUARD)
-            for command in (Command(1.8, left=arm), Command(1.8, right=arm))
-        ],
+        [command for arm in (_OUT, _AHEAD, _GUARD) for command in (Command(1.8, left=arm), Command(1.8, right=arm))],
     ),
     "twist_and_bow": (
         0.5,

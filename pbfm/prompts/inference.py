@@ -32,8 +32,14 @@ class EmbeddedStates:
         """The direction (d,) of the sum of r softmax(10 r) B, with r scaled to run from 0 to 1."""
         reward = torch.as_tensor(function(self.states), device=self.embedded.device).float()
         count = len(self.states)
-        require(reward.shape == (count,), f"a reward must give one value per state, ({count},), not {tuple(reward.shape)}")
-        require(reward.isfinite().all(), f"the reward is not finite on {int((~reward.isfinite()).sum())} of {count} states")
+        require(
+            reward.shape == (count,),
+            f"a reward must give one value per state, ({count},), not {tuple(reward.shape)}",
+        )
+        require(
+            reward.isfinite().all(),
+            f"the reward is not finite on {int((~reward.isfinite()).sum())} of {count} states",
+        )
         low, high = reward.aminmax()
         require(high > low, f"the reward is {low:g} on every one of the policy's states, so it prefers none")
         reward = (reward - low) / (high - low)

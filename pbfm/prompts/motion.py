@@ -31,7 +31,11 @@ def track(policy: Policy, clip: Clip) -> Prompt:
 def goal(policy: Policy, qpos: ArrayLike) -> Prompt:
     """Reach a pose and hold it. `qpos` (36) is over a floor at height zero, as a clip's frames are."""
     library = policy_library(policy, [Clip.still("goal", _checked(qpos))])
-    return library_prompt(policy, library).at(torch.zeros(1, dtype=torch.long, device=policy.device)).without(heading=True, velocity=True)
+    return (
+        library_prompt(policy, library)
+        .at(torch.zeros(1, dtype=torch.long, device=policy.device))
+        .without(heading=True, velocity=True)
+    )
 
 
 def policy_library(policy: Policy, clips: list[Clip]) -> MotionLibrary:

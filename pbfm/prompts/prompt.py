@@ -36,7 +36,15 @@ class Prompt:
         """Latents (T, d), with no instructions."""
         require(latent.isfinite().all(), "the prompt's latent is not finite")
         zero = torch.zeros_like(latent[:, 0])
-        return cls(policy.fingerprint, project(latent), zero, zero.bool(), zero[:, None].repeat(1, 2), zero.bool(), zero == 0)
+        return cls(
+            policy.fingerprint,
+            project(latent),
+            zero,
+            zero.bool(),
+            zero[:, None].repeat(1, 2),
+            zero.bool(),
+            zero == 0,
+        )
 
     @classmethod
     def load(cls, path: Path | str) -> "Prompt":
@@ -82,7 +90,11 @@ class Prompt:
 
     def without(self, *, heading: bool = False, velocity: bool = False) -> "Prompt":
         """Withhold instructions."""
-        return replace(self, has_heading=self.has_heading & (not heading), has_velocity=self.has_velocity & (not velocity))
+        return replace(
+            self,
+            has_heading=self.has_heading & (not heading),
+            has_velocity=self.has_velocity & (not velocity),
+        )
 
     def blended(self, other: "Prompt", share: float | Tensor) -> "Prompt":
         """Mix in a `share` of `other`, from 0 to 1, for all rows or for each.
@@ -112,7 +124,10 @@ class Prompt:
 
         Its headings count from this prompt's heading at that time.
         """
-        require(0 <= after <= 3600 and 0 <= fade <= 3600, f"after and fade must be 0 to 3600 s, not {after} and {fade}")
+        require(
+            0 <= after <= 3600 and 0 <= fade <= 3600,
+            f"after and fade must be 0 to 3600 s, not {after} and {fade}",
+        )
         begin, ramp = round(after * g1.CONTROL_HZ), max(1, round(fade * g1.CONTROL_HZ))
         steps = torch.arange(begin + max(len(other), ramp), device=self.latent.device)
         first, second = self.at(steps), other.at(steps - begin)

@@ -48,8 +48,10 @@ def upright() -> Reward:
 def still() -> Reward:
     """Neither travelling nor turning."""
     return Reward(
-        lambda states: tolerance(states.velocity("torso").norm(dim=1), high=0.05, margin=0.4)
-        * tolerance(states.angular_velocity()[:, 2], -0.2, 0.2, margin=1.5)
+        lambda states: (
+            tolerance(states.velocity("torso").norm(dim=1), high=0.05, margin=0.4)
+            * tolerance(states.angular_velocity()[:, 2], -0.2, 0.2, margin=1.5)
+        )
     )
 
 
@@ -132,7 +134,10 @@ TASKS = PUBLISHED_TASKS | _EVERYDAY_TASKS
 
 def task(name: str) -> Reward:
     """A reward from `TASKS`."""
-    require(name in TASKS, f"no reward {name!r}; the nearest are {', '.join(get_close_matches(name, TASKS, 4, 0))}")
+    require(
+        name in TASKS,
+        f"no reward {name!r}; the nearest are {', '.join(get_close_matches(name, TASKS, 4, 0))}",
+    )
     return TASKS[name]
 
 

@@ -35,7 +35,10 @@ def refine(
     """
     require(len(prompt) == 1, f"only a constant prompt can be refined; this one has {len(prompt)} rows")
     require(rounds > 0 and samples >= 8, f"refining needs a round and 8 samples, not {rounds} and {samples}")
-    require(seconds >= g1.CONTROL_DT and spread > 0, f"seconds and spread must be positive, not {seconds} and {spread}")
+    require(
+        seconds >= g1.CONTROL_DT and spread > 0,
+        f"seconds and spread must be positive, not {seconds} and {spread}",
+    )
     function = task(function) if isinstance(function, str) else function
     simulation = Simulation(policy, prompt, count=samples, terrain=terrain, row=row, seed=seed)
     random, rows = Sampler(seed, policy.device), prompt.at(simulation.steps)

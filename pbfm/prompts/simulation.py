@@ -23,7 +23,15 @@ def trial_env(sensors: EnvConfig, terrain: TerrainConfig, blind: bool = False) -
     Physics is at the published 5 ms. Robots differ and sensors are noisy, but nothing kicks them at random.
     """
     spread = RandomisationConfig(
-        sensors=1, gains=0.1, torque=0.01, joint_offset=0.01, delay=0.5, mass=0.05, com=0.02, friction=(0.5, 1.25), push=0
+        sensors=1,
+        gains=0.1,
+        torque=0.01,
+        joint_offset=0.01,
+        delay=0.5,
+        mass=0.05,
+        com=0.02,
+        friction=(0.5, 1.25),
+        push=0,
     )
     physics, camera = PhysicsConfig(substeps=4, joint_friction=0.01), replace(sensors.camera, blind=blind)
     return replace(sensors, terrain=terrain, physics=physics, randomisation=spread, camera=camera)
@@ -88,5 +96,8 @@ class Simulation:
 
     def _own(self, prompt: Prompt) -> Prompt:
         mine = self.policy.fingerprint
-        require(prompt.policy == mine, f"this prompt was made by policy {prompt.policy}, and means nothing to {mine}")
+        require(
+            prompt.policy == mine,
+            f"this prompt was made by policy {prompt.policy}, and means nothing to {mine}",
+        )
         return prompt

@@ -11,7 +11,12 @@ class ActionMap(nn.Module):
 
     def __init__(self, robot: g1.Robot) -> None:
         super().__init__()
-        rows = (g1.DEFAULT_POSE, robot.action_scale * g1.ACTION_GAIN, robot.target_slew, *robot.target_limits.T)
+        rows = (
+            g1.DEFAULT_POSE,
+            robot.action_scale * g1.ACTION_GAIN,
+            robot.target_slew,
+            *robot.target_limits.T,
+        )
         self.pose, self.scale, self.slew, self.low, self.high = (
             nn.Buffer(torch.tensor(row, dtype=torch.float32), persistent=False) for row in rows
         )

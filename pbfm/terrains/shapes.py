@@ -31,7 +31,9 @@ class Box(_Patch):
         return np.array([self.x, self.y, (BEDROCK, self.top)]).T
 
     def mesh(self) -> trimesh.Trimesh:
-        return trimesh.Trimesh(self.bounds[0] + _CUBE.vertices * np.diff(self.bounds, axis=0), _CUBE.faces, process=False)
+        return trimesh.Trimesh(
+            self.bounds[0] + _CUBE.vertices * np.diff(self.bounds, axis=0), _CUBE.faces, process=False
+        )
 
 
 @dataclass(frozen=True, eq=False)

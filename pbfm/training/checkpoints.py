@@ -26,7 +26,10 @@ _FIXED = (
 def save_checkpoint(trainer: Trainer, folder: Path) -> None:
     """Write the checkpoint and the latest policy, unless that would replace sound weights by broken ones."""
     sound = all(parameter.isfinite().all() for parameter in trainer.learner.objective.parameters())
-    require(sound, "training diverged: a weight is not finite. The last checkpoint is intact; resume with lower rates.")
+    require(
+        sound,
+        "training diverged: a weight is not finite. The last checkpoint is intact; resume with lower rates.",
+    )
     header = {"config": asdict(trainer.config), "steps": trainer.steps, "clips": _clips_checksum(trainer)}
     write_tensors(folder / CHECKPOINT_FILE, "checkpoint", trainer.state(), header)
     save_policy(trainer, folder / LATEST_FILE)
@@ -36,7 +39,11 @@ def save_policy(trainer: Trainer, path: Path) -> None:
     """With the critics, and without what can be rebuilt from them: targets and optimiser moments."""
     networks = trainer.learner.objective.state_dict()
     skipped = ("actor.", "backward.", "target_")
-    trainer.policy.save(path, {name: x for name, x in networks.items() if not name.startswith(skipped)}, trainer.config.learner)
+    trainer.policy.save(
+        path,
+        {name: x for name, x in networks.items() if not name.startswith(skipped)},
+        trainer.config.learner,
+    )
 
 
 def save_replay(trainer: Trainer, folder: Path) -> None:
@@ -49,15 +56,25 @@ def check_resumable(config: TrainConfig, folder: Path) -> None:
         saved = from_dict(TrainConfig, read_header(folder / CHECKPOINT_FILE, "checkpoint")["config"])
         changed = [name for name in differences(saved, config) if name.startswith(_FIXED)]
         weights = vars(saved.learner.weights), vars(config.learner.weights)
-        changed += [f"learner.weights.{name} (to or from 0)" for name, x in weights[0].items() if bool(x) != bool(weights[1][name])]
-        require(not changed, f"a resumed run cannot change {', '.join(changed)}; start a new one with --init {folder}")
+        changed += [
+            f"learner.weights.{name} (to or from 0)"
+            for name, x in weights[0].items()
+            if bool(x) != bool(weights[1][name])
+        ]
+        require(
+            not changed,
+            f"a resumed run cannot change {', '.join(changed)}; start a new one with --init {folder}",
+        )
 
 
 def restore(trainer: Trainer, folder: Path) -> bool:
     """Continue from the folder's checkpoint. Returns whether the replay that goes with it was there too."""
     state, header = read_tensors(folder / CHECKPOINT_FILE, "checkpoint")
     same_clips = header["clips"] == _clips_checksum(trainer)
-    require(same_clips, f"the clips are not those that {folder} was trained on; start a new run with --init {folder}")
+    require(
+        same_clips,
+        f"the clips are not those that {folder} was trained on; start a new run with --init {folder}",
+    )
     trainer.restore(state)
     replay = folder / REPLAY_FILE
     if not replay.is_file() or read_header(replay, "replay") != _replay_header(trainer):
@@ -76,7 +93,9 @@ def start_from(trainer: Trainer, source: str) -> None:
     try:
         learner.objective.load_state_dict(tensors)
     except RuntimeError as error:
-        raise UserError(f"the networks of {source} do not fit these settings: {str(error).splitlines()[1].strip()}") from error
+        raise UserError(
+            f"the networks of {source} do not fit these settings: {str(error).splitlines()[1].strip()}"
+        ) from error
     learner.averaged_actor.load_state_dict(learner.objective.actor.state_dict())
 
 

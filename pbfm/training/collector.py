@@ -87,7 +87,10 @@ class Collector(Stateful):
             anchor=step.anchor,
             action=self.action,
         )
-        flags, clocks = torch.stack([step.continued, step.lost], 1), torch.stack([seen.age, camera.newest, camera.first], 1)
+        flags, clocks = (
+            torch.stack([step.continued, step.lost], 1),
+            torch.stack([seen.age, camera.newest, camera.first], 1),
+        )
         self.replay.add(row, step.rewards, flags, clocks, seen.depth)
 
         worlds = self.random.below(seen.age.new_full((_KEPT_PER_STEP,), len(seen.age)))

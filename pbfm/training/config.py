@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from pbfm.agents.config import LearnerConfig, ModelConfig
-from pbfm.envs.config import Engine, EnvConfig, TaskConfig
+from pbfm.envs.config import EnvConfig
+from pbfm.envs.sim.engines import Engine
+from pbfm.envs.task_config import TaskConfig
 from pbfm.errors import require
 from pbfm.settings import non_negative, positive, shares
 

@@ -15,7 +15,10 @@ from pbfm.training.presets import PRESETS, Preset
 def default_config(preset: Preset | None, device: str | None, init: str | None) -> TrainConfig:
     """The preset, or the one that suits the hardware. A policy to start from brings its networks and sensors."""
     on_gpu = torch.cuda.is_available() and device != "cpu"
-    config = replace(PRESETS[preset or ("gpu" if on_gpu else "cpu")], device="cuda" if on_gpu and preset != "cpu" else "cpu")
+    config = replace(
+        PRESETS[preset or ("gpu" if on_gpu else "cpu")],
+        device="cuda" if on_gpu and preset != "cpu" else "cpu",
+    )
     if init is None:
         return config
     policy = Policy.load(init)

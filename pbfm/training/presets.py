@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Literal
 
 from pbfm.agents.config import LearnerConfig, ModelConfig, ValueWeights
-from pbfm.envs.config import CameraConfig, EnvConfig, PhysicsConfig, RandomisationConfig, ScanConfig, TaskConfig
+from pbfm.envs.config import CameraConfig, EnvConfig, PhysicsConfig, RandomisationConfig, ScanConfig
+from pbfm.envs.task_config import TaskConfig
 from pbfm.training.config import CollectionConfig, TrainConfig
 
 Preset = Literal["cpu", "gpu", "paper"]
@@ -90,7 +91,13 @@ PAPER = TrainConfig(
         precision="fp32",
     ),
     collection=CollectionConfig(
-        replay=5_120_000, steps_per_update=64, warm_up=10_240, random_steps=10, noise=0.05, upper_noise=0.05, mirror=False
+        replay=5_120_000,
+        steps_per_update=64,
+        warm_up=10_240,
+        random_steps=10,
+        noise=0.05,
+        upper_noise=0.05,
+        mirror=False,
     ),
 )
 

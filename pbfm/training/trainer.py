@@ -55,7 +55,13 @@ class Trainer(Stateful):
     def policy(self) -> Policy:
         """The policy as it stands. It shares its weights with the learner."""
         learner, config = self.learner, self.config
-        return Policy(config.env, config.model, learner.averaged_actor, learner.objective.backward, self.collector.kept_states)
+        return Policy(
+            config.env,
+            config.model,
+            learner.averaged_actor,
+            learner.objective.backward,
+            self.collector.kept_states,
+        )
 
     def iterate(self) -> None:
         config = self.config

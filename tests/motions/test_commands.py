@@ -55,9 +55,7 @@ def test_inspect_shows_the_good_files_and_fails_on_the_bad(flawed, tmp_path, cap
 
 def test_convert_to_csv_needs_no_rate_and_changes_only_the_form(flawed, tmp_path):
     run("convert", flawed[0], "--out", tmp_path / "new/a.csv")
-    np.testing.assert_allclose(
-        np.loadtxt(tmp_path / "new/a.csv", delimiter=","), flawed[1][:, UNITREE], atol=1e-7
-    )
+    np.testing.assert_allclose(np.loadtxt(tmp_path / "new/a.csv", delimiter=","), flawed[1][:, UNITREE], atol=1e-7)
 
 
 def test_convert_can_repair(flawed, tmp_path, walk):

@@ -43,9 +43,7 @@ def server(tmp_path_factory):
         for switch in ("TELEMETRY", "IMPLICIT_TOKEN", "XET", "UPDATE_CHECK"):
             patch.setenv(f"HF_HUB_DISABLE_{switch}", "1")
         constants = pytest.importorskip("huggingface_hub.constants")
-        assert address == constants.ENDPOINT, (
-            "the client was imported too early, and would reach the real Hub"
-        )
+        assert address == constants.ENDPOINT, "the client was imported too early, and would reach the real Hub"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

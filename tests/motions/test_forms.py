@@ -142,9 +142,7 @@ def test_ufo_csv_goes_by_its_header_and_its_clock(tmp_path, walk):
     header = np.array(["time", *root, *(f"dof_{j}" for j in MUJOCO)])
     rows = np.column_stack([np.arange(len(walk)) / 40, walk[:, :3], walk[:, XYZW], walk[:, 7:]])
     shuffle = np.random.default_rng(0).permutation(37)
-    check(
-        write_rows(tmp_path / "a.csv", rows[:, shuffle], header=header[shuffle]), walk, "ufo_csv", 40, fps=30
-    )
+    check(write_rows(tmp_path / "a.csv", rows[:, shuffle], header=header[shuffle]), walk, "ufo_csv", 40, fps=30)
     with pytest.raises(UserError, match=r"line 7: time goes from 0.1 to 0.15"):
         read_file(write_rows(tmp_path / "a.csv", np.delete(rows, 5, 0), header=header), Hints(), "a")
 
@@ -215,9 +213,7 @@ def test_isaac_lab_amp_npz(tmp_path, walk, bodies):
 
 @pytest.mark.parametrize("protocol", [2, 4, 5])
 @pytest.mark.parametrize("with_bodies", [True, False])
-@pytest.mark.parametrize(
-    ("order", "form"), [(MUJOCO, "gmr_pkl"), (NO_WRISTS, "gmt_pkl"), (UNITREE23, "gmr_pkl")]
-)
+@pytest.mark.parametrize(("order", "form"), [(MUJOCO, "gmr_pkl"), (NO_WRISTS, "gmt_pkl"), (UNITREE23, "gmr_pkl")])
 def test_gmr_pickle(tmp_path, walk, bodies, order, form, with_bodies, protocol):
     qpos = only(walk, order)
     at_origin = np.column_stack([np.tile([0, 0, 0, 1, 0, 0, 0], (len(qpos), 1)), qpos[:, 7:]])

@@ -18,9 +18,7 @@ FORMAT, VERSION = "pbfm-motions", "1"
 
 
 def write_packed(path: Path, clips: Sequence[Clip]) -> None:
-    tensors = {
-        f"qpos/{index}": np.ascontiguousarray(clip.qpos, np.float32) for index, clip in enumerate(clips)
-    }
+    tensors = {f"qpos/{index}": np.ascontiguousarray(clip.qpos, np.float32) for index, clip in enumerate(clips)}
     index = {"joint_names": g1.JOINT_NAMES, "clips": [{"name": clip.name, "fps": clip.fps} for clip in clips]}
     content = save(tensors, {"format": FORMAT, "version": VERSION, "index": json.dumps(index)})
     check_size(len(content), str(path))
@@ -40,9 +38,7 @@ def read_packed(path: Path, hints: Hints) -> list[Raw]:
                 qpos = numbers({"qpos": file.get_tensor(f"qpos/{number}")}, "qpos", None, 7 + g1.NUM_JOINTS)
                 position, quaternion, angles = np.split(qpos, [3, 7], axis=1)
                 name, fps, joints = str(clip["name"]), stored_fps(clip), names(index, "joint_names")
-                motions.append(
-                    Raw("packed", position, quaternion, angles, fps, name, "wxyz", joint_names=joints)
-                )
+                motions.append(Raw("packed", position, quaternion, angles, fps, name, "wxyz", joint_names=joints))
     except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
         raise UserError(f"not a file of packed motions, or one that is cut short: {error}") from error
     require(motions, "the file holds no clips")

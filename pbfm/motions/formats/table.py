@@ -38,9 +38,7 @@ def read_table(path: Path) -> Table:
     except csv.Error as error:
         raise UserError(f"not a table of numbers: {error}") from error
     values = parse_rows(body, lines[start:], ",")
-    if len(values) > 1 and np.array_equal(
-        values[0], np.arange(values.shape[1])
-    ):  # pandas numbers the columns
+    if len(values) > 1 and np.array_equal(values[0], np.arange(values.shape[1])):  # pandas numbers the columns
         return Table([], values[1:], lines[start + 1 :])
     is_header = len(above) > values.shape[1] // 2
     if is_header and len(above) != values.shape[1]:

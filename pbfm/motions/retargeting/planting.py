@@ -39,6 +39,4 @@ class PlantedFoot:
 
     def ankle(self, rotation: np.ndarray) -> np.ndarray:
         """The foot link's origin (3,) for the `rotation` that the robot's stiffer ankle has reached."""
-        return np.append(
-            self._place - rotation[:2] @ self._pivot, self._clearance - (_CORNERS @ rotation[2]).min()
-        )
+        return np.append(self._place - rotation[:2] @ self._pivot, self._clearance - (_CORNERS @ rotation[2]).min())

@@ -49,9 +49,7 @@ class Retargeter:
         names = list(bone_names)
         wanted = [*bone_map.turning_bones, *(bone for limb in bone_map.limbs for bone in limb)]
         missing = [bone for bone in dict.fromkeys(wanted) if bone not in names]
-        require(
-            not missing, f"the skeleton has no {listed(missing)}; give a map of its bones with --bone-map"
-        )
+        require(not missing, f"the skeleton has no {listed(missing)}; give a map of its bones with --bone-map")
         self._map, self._count = bone_map, len(names)
         self._limb_bones = np.array([[names.index(bone) for bone in limb] for limb in bone_map.limbs])
         self._turning_bones = [names.index(bone) for bone in bone_map.turning_bones]
@@ -121,9 +119,7 @@ class Retargeter:
             middles, ends = (self._ik.data.xpos[self._limb_bodies[:, :1]] + reach).swapaxes(0, 1)
             reached = self._ik.data.xmat[self._limb_bodies[:2, 2]].reshape(2, 3, 3)
             ankles = map(PlantedFoot.ankle, self._feet, reached)
-            for task, quat, place in zip(
-                self._ends, quats, [pelvis, pelvis, *ankles, *ends[2:]], strict=True
-            ):
+            for task, quat, place in zip(self._ends, quats, [pelvis, pelvis, *ankles, *ends[2:]], strict=True):
                 task.set_target(mink.SE3(np.concatenate([quat, place])))
             for task, place in zip(self._middles, middles, strict=True):
                 task.set_target(mink.SE3.from_translation(place))

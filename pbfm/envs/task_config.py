@@ -1,0 +1,64 @@
+"""Settings of the training task. Defaults are those of the `cpu` preset."""
+
+from dataclasses import dataclass
+
+from pbfm.errors import require
+from pbfm.settings import positive, shares
+
+
+@dataclass(frozen=True)
+class MatchConfig:
+    """The match reward: a weighted mean of exp(-error² / width²) terms. Each pair is (weight, width)."""
+
+    legs: tuple[float, float] = (1.0, 0.8)
+    """Leg joint angles (rad)."""
+    upper_body: tuple[float, float] = (0.5, 1.0)
+    """Waist and arm joint angles (rad)."""
+    tilt: tuple[float, float] = (1.0, 0.3)
+    """The direction of gravity in the pelvis frame."""
+    height: tuple[float, float] = (0.5, 0.12)
+    """Pelvis clearance (m)."""
+    velocity: tuple[float, float] = (2.0, 0.45)
+    """Pelvis velocity (m/s)."""
+    spin: tuple[float, float] = (0.5, 1.5)
+    """Pelvis angular velocity (rad/s)."""
+    foot_position: tuple[float, float] = (1.5, 0.18)
+    """Planar foot positions about the pelvis (m)."""
+    foot_height: tuple[float, float] = (1.0, 0.05)
+    """Foot clearance (m)."""
+
+
+@dataclass(frozen=True)
+class TaskConfig:
+    """What the training worlds are asked to do, and when their episodes end."""
+
+    episode_steps: int = 500
+    """The time limit."""
+    segment_steps: int = 250
+    """How long a world follows one clip."""
+    hold_steps: int = 125
+    """How long a world keeps a constant latent."""
+    guided: float = 0.97
+    """Share of worlds whose latents come from clips. The rest draw from the learner's recent latents."""
+    strict: float = 0.94
+    """Share of worlds that start on the frame they follow, and are reset when they fall or lag."""
+    lying: float = 0.3
+    """Chance that any other world starts lying down."""
+    max_lag: float = 0.4
+    """The leaky integral of velocity error (m) at which a strict world is reset."""
+    goals: float = 0.1
+    """Share of latents that hold one pose of a clip still."""
+    intents: float = 0.15
+    """Share of latents that average a second of a clip, as a reward's latent does, and stay constant."""
+    dropped: float = 0.1
+    """Chance that each instruction is withheld for a segment; three times this for constant latents."""
+    perturbed: float = 0.1
+    """Chance that each instruction departs from its clip for a segment; five times this for intents."""
+    match: MatchConfig = MatchConfig()
+
+    def __post_init__(self) -> None:
+        require(min(self.episode_steps, self.segment_steps, self.hold_steps) > 1, "episodes need 2 steps or more")
+        positive(self, "max_lag")
+        shares(self, "guided", "strict", "lying", "goals", "intents", "dropped", "perturbed")
+        require(self.strict <= self.guided, f"strict ({self.strict}) cannot exceed guided ({self.guided})")
+        require(self.goals + self.intents <= 1, "goals and intents together cannot exceed 1")
