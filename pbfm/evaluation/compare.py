@@ -8,7 +8,7 @@ from pathlib import Path
 from pbfm.errors import UserError, require
 from pbfm.evaluation.results import SUMMARY_FILE, TRIALS_FILE, Results, Summary, clear, publish
 
-_MAY_DIFFER = ("blind", "search_force", "search_trials")
+_MAY_DIFFER = ("blind", "sim", "search_force", "search_trials")
 
 
 def compare(first: Path, second: Path, out: Path) -> Summary:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from pbfm.envs.sim.engines import Engine
 from pbfm.errors import require
 from pbfm.robot import g1
 from pbfm.settings import positive
@@ -29,6 +30,8 @@ class EvalConfig:
     """Evaluations with the same seed and settings are paired trial by trial."""
     num_envs: int = 256
     """The most trials that run at once."""
+    sim: Engine = "mujoco"
+    """The physics engine."""
 
     def __post_init__(self) -> None:
         positive(self, "trials", "num_envs", *(() if self.windows is None else ("windows",)))

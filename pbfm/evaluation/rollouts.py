@@ -75,6 +75,7 @@ class Rollouts:
             count,
             seed=config.seed,
             device=controller.device,
+            engine=config.sim,
             robot=controller.robot,
             stay_on_tile=True,
         )
