@@ -22,23 +22,23 @@ class SeparateCritics:
 class ModelConfig:
     """The networks. A tuple gives the width of each hidden layer."""
 
-    latent: int = 48
+    latent: int = 64
     """Size of z."""
     architecture: Literal["plain", "published"] = "plain"
     """Of the actor and the value networks: plain MLPs, or the published branches and residual blocks."""
-    actor: tuple[int, ...] = (384, 256, 256)
+    actor: tuple[int, ...] = (320, 192, 128)
     shared_trunk: bool = True
     """One network with heads for F and all critics, in place of one network each."""
-    trunk: tuple[int, ...] = (512, 384, 384)
+    trunk: tuple[int, ...] = (384, 256, 256)
     separate: SeparateCritics = SeparateCritics()
     twins: Literal[1, 2] = 1
     """Independent copies of each value network; with two, values are pessimistic."""
     critic_history: bool = False
     """Also show the critics the noisy proprioception and its history."""
-    backward: int = 256
+    backward: int = 192
     """Hidden width of B."""
     discriminator: tuple[int, ...] = (128, 128)
-    estimator: tuple[int, ...] = (128, 128)
+    estimator: tuple[int, ...] = (128, 64)
     encoder: Literal["light", "published"] = "light"
     """The depth CNN."""
     depth_code: int = 32
@@ -79,12 +79,12 @@ class ValueWeights:
 class LearnerConfig:
     """The update."""
 
-    batch: int = 512
+    batch: int = 256
     """Replay transitions per update."""
     windows: int = 16
     """Eight-frame clip windows per update."""
     discount: float = 0.97
-    horizon: int = 4
+    horizon: int = 6
     """Steps of reward summed before bootstrapping, on rows that are not relabelled."""
     relabel: float = 0.1
     """Chance that a row's latent and instructions are replaced."""
@@ -92,8 +92,8 @@ class LearnerConfig:
     scale_by_fb: bool = False
     """Multiply the actor's value terms by the size of Q_FB, as published."""
     leg_anchor: float = 0.5
-    """Weight, per leg joint, of the squared distance from the action that targets the clip's pose."""
-    upper_anchor: float = 5.0
+    """Weight of the squared distance from the action that holds the clip's pose, times a leg joint's scale."""
+    upper_anchor: float = 10.0
     """The same for the waist and arms."""
     scan_weight: float = 20.0
     """Weight of the squared error of the predicted height scan."""
@@ -107,14 +107,16 @@ class LearnerConfig:
     """Updates per actor step."""
     discriminator_every: int = 4
     """Updates per discriminator step."""
-    actor_rate: float = 4e-4
-    critic_rate: float = 6e-4
+    actor_rate: float = 6e-4
+    critic_rate: float = 1e-3
     discriminator_rate: float = 1e-4
     backward_rate: float = 1e-5
     backward_boost: float = 200.0
     """B's rate starts this many times higher, and settles over `backward_settling` updates."""
     backward_settling: int = 4000
     adam_beta2: float = 0.99
+    precondition: int = 512
+    """Weight matrices are optimised in their gradients' eigenbasis along sides up to this size. 0 is plain Adam."""
     fb_target_rate: float = 0.05
     """Of the targets of B, and of the network that holds F."""
     critic_target_rate: float = 0.005

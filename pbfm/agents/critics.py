@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from pbfm.agents.config import LearnerConfig, ModelConfig
-from pbfm.agents.layers import Plain, PublishedValue, initialise, mlp
+from pbfm.agents.layers import PlainValue, PublishedValue, initialise, mlp
 from pbfm.robot import g1
 
 COLLECTED_HEADS = ("heading", "velocity", "match")
@@ -26,12 +26,8 @@ class ValueNetwork(nn.Module):
         self.heads = heads
         self.sizes = [config.latent if head == "fb" else 1 for head in heads]
         inputs, published = (observed, config.latent, g1.NUM_JOINTS), config.architecture == "published"
-        self.twins = nn.ModuleList(
-            PublishedValue(inputs, widths, sum(self.sizes))
-            if published
-            else Plain(inputs, widths, sum(self.sizes), normalised=True)
-            for _ in range(config.twins)
-        )
+        network = PublishedValue if published else PlainValue
+        self.twins = nn.ModuleList(network(inputs, widths, sum(self.sizes)) for _ in range(config.twins))
         # A plain network works in units near 1: typical actions in, mean rewards out.
         self.action_gain, self.value_gain = (1.0, 1.0) if published else (g1.ACTION_GAIN, 1 / (1 - discount))
 

@@ -42,18 +42,31 @@ def initialise(module: nn.Module, gain: float = 1.0) -> None:
             nn.init.zeros_(layer.bias)
 
 
-class Plain(nn.Module):
-    """An MLP on the concatenation of its inputs."""
+class PlainValue(nn.Module):
+    """An MLP on (observation, z, action)."""
 
-    def __init__(self, sizes: Sequence[int], widths: Sequence[int], outputs: int, normalised: bool) -> None:
+    def __init__(self, sizes: Sequence[int], widths: Sequence[int], outputs: int) -> None:
         super().__init__()
-        first = [nn.LayerNorm(widths[0]), nn.SiLU()] if normalised else []
-        self.layers = mlp(sum(sizes), widths, outputs, nn.SiLU, first)
+        self.layers = mlp(sum(sizes), widths, outputs, nn.SiLU, [nn.LayerNorm(widths[0]), nn.SiLU()])
         initialise(self, 2**0.5)
         initialise(self.layers[-1], 0.01)
 
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return self.layers(torch.cat(inputs, -1))
+    def forward(self, observation: Tensor, latent: Tensor, action: Tensor) -> Tensor:
+        return self.layers(torch.cat([observation, latent, action], -1))
+
+
+class PlainActor(nn.Module):
+    """An MLP on (observation, z, depth feature). A linear map of z carries the pose, and leaves it the balance."""
+
+    def __init__(self, sizes: Sequence[int], widths: Sequence[int], outputs: int) -> None:
+        super().__init__()
+        self.layers, self.pose = mlp(sum(sizes), widths, outputs, nn.SiLU), Output(sizes[1], outputs)
+        initialise(self.layers)
+        initialise(self.layers[-1], 0.01)
+        initialise(self.pose, 0.01)
+
+    def forward(self, observation: Tensor, latent: Tensor, code: Tensor) -> Tensor:
+        return self.layers(torch.cat([observation, latent, code], -1)) + self.pose(latent)
 
 
 def _layer(inputs: int, outputs: int) -> nn.Sequential:

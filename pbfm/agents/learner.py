@@ -11,6 +11,7 @@ from pbfm.agents.config import LearnerConfig, ModelConfig
 from pbfm.agents.layers import project
 from pbfm.agents.losses import effective_rank
 from pbfm.agents.objective import Metrics, Objective
+from pbfm.agents.optimiser import Soap
 from pbfm.envs.config import EnvConfig
 from pbfm.state import Stateful
 
@@ -44,9 +45,9 @@ class Learner(Stateful):
         self.recent_latents = project(torch.randn(RECENT_LATENTS, model.latent, device=device))
         """The latest candidate latents, for the worlds that follow no clip."""
 
-        def adam(*groups: tuple[Iterable[nn.Parameter], float]) -> torch.optim.Adam:
+        def adam(*groups: tuple[Iterable[nn.Parameter], float]) -> Soap:
             settings = [{"params": list(parameters), "lr": rate} for parameters, rate in groups]
-            return torch.optim.Adam(settings, betas=(0.9, config.adam_beta2), fused=True)
+            return Soap(settings, config.adam_beta2, config.precondition)
 
         self.value_optimiser = adam(
             (nets.backward.parameters(), config.backward_rate),
@@ -74,7 +75,7 @@ class Learner(Stateful):
         if self.updates % config.discriminator_every == 0:
             with self.autocast():
                 loss = nets.discriminator_loss(batch, prepared)
-            _descend(self.discriminator_optimiser, loss)
+            _descend(self.discriminator_optimiser, loss, self.updates // config.discriminator_every)
             metrics = {
                 "loss/discriminator": loss.detach(),
                 "backward/rank": effective_rank(prepared.embedded.detach()),
@@ -82,13 +83,13 @@ class Learner(Stateful):
 
         with self.autocast():
             loss, terms = nets.value_loss(batch, prepared)
-        _descend(self.value_optimiser, loss)
+        _descend(self.value_optimiser, loss, self.updates)
         metrics |= terms
 
         if self.trains_actor:
             with self.autocast():
                 loss, terms = nets.actor_loss(batch, prepared)
-            _descend(self.actor_optimiser, loss)
+            _descend(self.actor_optimiser, loss, self.updates // config.actor_every)
             metrics |= terms
             # The average forgets faster at first, so that a short run saves what it has learnt.
             _follow(self.averaged_actor, nets.actor, max(config.average_rate, 10 / (10 + self.updates)))
@@ -103,10 +104,11 @@ class Learner(Stateful):
         return metrics
 
 
-def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+def _descend(optimiser: Soap, loss: Tensor, steps: int) -> None:
     """One step on the optimiser's own parameters; no other weight's gradient is even computed."""
     optimiser.zero_grad()
     loss.backward(inputs=[parameter for group in optimiser.param_groups for parameter in group["params"]])
+    optimiser.rebase(steps)
     optimiser.step()
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pbfm.agents.config import ModelConfig
 from pbfm.agents.depth import DepthEncoder
-from pbfm.agents.layers import Normaliser, Plain, PublishedActor, initialise, mlp, project
+from pbfm.agents.layers import Normaliser, PlainActor, PublishedActor, initialise, mlp, project
 from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import SENSED_SIZE
 from pbfm.envs.instructions import INSTRUCTION_SIZE
@@ -38,11 +38,8 @@ class Actor(nn.Module):
         self.estimator = mlp(sensed + config.depth_code, config.estimator, estimated, activation)
         initialise(self.estimator)
         sizes = (sensed + estimated + INSTRUCTION_SIZE, config.latent, config.depth_code)
-        self.network = (
-            PublishedActor(sizes, config.actor, g1.NUM_JOINTS)
-            if config.architecture == "published"
-            else Plain(sizes, config.actor, g1.NUM_JOINTS, normalised=False)
-        )
+        network = PublishedActor if config.architecture == "published" else PlainActor
+        self.network = network(sizes, config.actor, g1.NUM_JOINTS)
         # An action of 1 is five times a typical one, so a plain network's outputs are read in that unit.
         self.gain = 1.0 if config.architecture == "published" else 1 / g1.ACTION_GAIN
 

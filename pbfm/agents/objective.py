@@ -71,7 +71,9 @@ class Objective(nn.Module):
 
         self.importance = nn.Buffer(_importance(size), persistent=False)
         anchor = [config.leg_anchor] * g1.NUM_LEG_JOINTS + [config.upper_anchor] * (g1.NUM_JOINTS - g1.NUM_LEG_JOINTS)
-        self.anchor_weights = nn.Buffer(torch.tensor(anchor), persistent=False)
+        self.anchor_weights = nn.Buffer(
+            torch.tensor(anchor * g1.g1(env.variant).action_scale).float(), persistent=False
+        )
 
     def prepare(self, batch: Batch) -> Prepared:
         now, then, reached = batch.transitions.now, batch.transitions.then, batch.transitions.reached

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from pbfm.envs.anchor import Anchor
 from pbfm.envs.env import Observation, VectorEnv
 from pbfm.envs.instructions import encode_instructions, heading_reward, velocity_reward
 from pbfm.envs.match import ERROR_SIZE, Match
@@ -72,6 +73,7 @@ class TrainingTask(Stateful):
         self.guided, self.strict = rank < config.guided, rank < config.strict
         self.curriculum = Curriculum(env.terrain, count, device)
         self.match = Match(config.match, device)
+        self.anchor = Anchor(env.robot, env.motors.actions)
         self.steps = 0
         self.heading = torch.zeros(count, device=device)  # the target, in the world frame
         self.lag = torch.zeros(count, 2, device=device)
@@ -141,7 +143,7 @@ class TrainingTask(Stateful):
             window=window,
             instructions=encode_instructions(heading_error, segments.has_heading, velocity, segments.has_velocity),
             guide=guide * self.guided[:, None],
-            anchor=(pose / self.env.motors.actions.scale).clamp(-1, 1) * self.guided[:, None],
+            anchor=self.anchor(pose, observation.bodies) * self.guided[:, None],
             rewards=torch.stack(rewards, 1),
             continued=~begun,
             lost=lost,

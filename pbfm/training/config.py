@@ -26,7 +26,7 @@ class CollectionConfig:
     """Standard deviation of the exploration noise on leg actions."""
     upper_noise: float = 0.02
     """The same for the waist and arms."""
-    noise_memory: float = 0.0
+    noise_memory: float = 0.5
     """Correlation of that noise from one step to the next."""
     mirror: bool = True
     """Train on each clip's left-right mirror image too."""

@@ -57,6 +57,7 @@ PAPER = TrainConfig(
         shared_trunk=False,
         twins=2,
         critic_history=True,
+        backward=256,
         discriminator=(1024,) * 3,
         estimator=(512, 256),
         encoder="published",
@@ -77,6 +78,7 @@ PAPER = TrainConfig(
         upper_anchor=0,
         fb_weight=1,
         reconstruction=0,
+        precondition=0,
         actor_every=1,
         discriminator_every=1,
         actor_rate=3e-4,
@@ -97,6 +99,7 @@ PAPER = TrainConfig(
         random_steps=10,
         noise=0.05,
         upper_noise=0.05,
+        noise_memory=0,
         mirror=False,
     ),
 )
