@@ -1,5 +1,8 @@
 """Questions about the terrain's surface: its height under points, and where rays meet it."""
 
+from collections.abc import Callable
+from importlib.util import find_spec
+
 import numpy as np
 import torch
 import trimesh
@@ -10,21 +13,40 @@ CELL = 0.05
 """Side of the height raster's cells (m). The built-in families' steps all lie on cell edges."""
 
 
-class Ground:
-    """The surface of a terrain mesh."""
+class EmbreeRays:
+    """Rays against a mesh on the CPU."""
 
-    def __init__(self, mesh: trimesh.Trimesh, device: torch.device) -> None:
+    def __init__(self, mesh: trimesh.Trimesh) -> None:
         self._scene = rtcore_scene.EmbreeScene(robust=True)
         mesh_construction.TriangleMesh(self._scene, mesh.vertices.astype(np.float32), mesh.faces.astype(np.int32))
+
+    def __call__(self, origins: Tensor, directions: Tensor, limit: float) -> Tensor:
+        """As `Ground.cast`, for contiguous rays (n, 3)."""
+        limits = np.full(len(origins), limit, np.float32)
+        reach = self._scene.run(origins.cpu().numpy(), directions.cpu().numpy(), dists=limits, query="DISTANCE")
+        return torch.from_numpy(reach).to(directions.device)
+
+
+class Ground:
+    """The surface of a terrain mesh. Rays are cast by Warp on a GPU that has it, as both GPU engines do."""
+
+    def __init__(self, mesh: trimesh.Trimesh, device: torch.device) -> None:
+        self._rays: Callable[[Tensor, Tensor, float], Tensor]
+        if device.type == "cuda" and find_spec("warp"):
+            from pbfm.terrains.warp_rays import WarpRays
+
+            self._rays = WarpRays(mesh, device)
+        else:
+            self._rays = EmbreeRays(mesh)
 
         low, high = mesh.bounds
         self.corner = (float(low[0]), float(low[1]))
         nx, ny = np.round((high - low)[:2] / CELL).astype(int)
         sky = float(high[2]) + 1
         x, y = (start + CELL * (torch.arange(n) + 0.5) for start, n in zip(self.corner, (nx, ny), strict=True))
-        origins = torch.cartesian_prod(x, y, torch.tensor([sky]))
-        down = torch.tensor([0.0, 0.0, -1.0]).expand_as(origins)
-        self.heights = (sky - self.cast(origins, down, sky - low[2])).view(nx, ny).to(device)
+        origins = torch.cartesian_prod(x, y, torch.tensor([sky])).to(device)
+        down = torch.tensor([0.0, 0.0, -1.0], device=device).expand_as(origins)
+        self.heights = (sky - self.cast(origins, down, sky - float(low[2]))).view(nx, ny)
 
     def height(self, x: Tensor, y: Tensor) -> Tensor:
         """Ground height (m) at world positions of any shape. Beyond the map, that of its edge."""
@@ -35,6 +57,5 @@ class Ground:
 
     def cast(self, origins: Tensor, directions: Tensor, limit: float) -> Tensor:
         """Where rays (..., 3) first meet the mesh, in lengths of `directions`; `limit` if not by then."""
-        start, along = (rays.reshape(-1, 3).contiguous().cpu().numpy() for rays in (origins, directions))
-        reach = self._scene.run(start, along, dists=np.full(len(start), limit, np.float32), query="DISTANCE")
-        return torch.from_numpy(reach).view(directions.shape[:-1]).to(directions.device)
+        start, along = (rays.reshape(-1, 3).contiguous() for rays in (origins, directions))
+        return self._rays(start, along, limit).view(directions.shape[:-1])

@@ -1,6 +1,10 @@
 """The engines by name. Each is imported on use, since no one environment can install them all."""
 
-from typing import TYPE_CHECKING, Literal
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from pbfm.errors import require
 
 if TYPE_CHECKING:
     import torch
@@ -10,12 +14,49 @@ if TYPE_CHECKING:
     from pbfm.robot.g1 import Robot
     from pbfm.terrains.map import TerrainMap
 
-Engine = Literal["mujoco"]
+Engine = Literal["mujoco", "warp", "isaaclab", "isaaclab-physx"]
+
+
+class _Adapter(NamedTuple):
+    module: str
+    name: str
+    needs: tuple[str, ...]
+    remedy: str
+
+
+_ADAPTERS = {
+    "mujoco": _Adapter(
+        "mujoco", "MujocoSimulator", ("mujoco.batch",), "install mujoco 3.17 or later, or choose another with --sim"
+    ),
+    "warp": _Adapter("warp", "WarpSimulator", ("mujoco_warp",), "install pbfm with the extra `warp`"),
+    "isaaclab": _Adapter(
+        "isaac.simulator",
+        "IsaacLabSimulator",
+        ("isaaclab", "mujoco_usd_converter"),
+        "use the environment that scripts/install_isaaclab.sh makes",
+    ),
+    "isaaclab-physx": _Adapter(
+        "isaac.simulator",
+        "PhysXSimulator",
+        ("isaaclab", "mujoco_usd_converter", "isaacsim"),
+        "install pbfm with the extra `isaacsim`, which has NVIDIA's own licence",
+    ),
+}
+
+
+def missing(engine: Engine) -> str:
+    """Why `engine` cannot run here and what to do about it, or nothing if it can."""
+    require(engine in _ADAPTERS, f"no engine {engine!r}; choose from {', '.join(_ADAPTERS)}")
+    adapter = _ADAPTERS[engine]
+    absent = [module for module in adapter.needs if find_spec(module) is None]
+    return f"the engine {engine} needs {' and '.join(absent)}: {adapter.remedy}" if absent else ""
 
 
 def simulator(
     engine: Engine, robot: "Robot", terrain: "TerrainMap", physics: "PhysicsConfig", count: int, device: "torch.device"
 ) -> "Simulator":
-    from pbfm.envs.sim.mujoco import MujocoSimulator
-
-    return {"mujoco": MujocoSimulator}[engine](robot, terrain, physics, count, device)
+    problem = missing(engine)
+    require(not problem, problem)
+    adapter = _ADAPTERS[engine]
+    kind = getattr(import_module(f"pbfm.envs.sim.{adapter.module}"), adapter.name)
+    return kind(robot, terrain, physics, count, device)

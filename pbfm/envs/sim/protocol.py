@@ -6,7 +6,7 @@ and out; kinematics, observations, rewards and resets are computed above it.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor
 
@@ -63,3 +63,11 @@ class Simulator(Protocol):
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         """Continue from a result of `state()`."""
+
+
+@runtime_checkable
+class Counting(Protocol):
+    """A `Simulator` with buffers of fixed size, which can run out."""
+
+    def counters(self) -> dict[str, Tensor]:
+        """Events since the last call, each a scalar on the device. Any above zero means that contacts were lost."""

@@ -1,0 +1,1 @@
+"""The Isaac Lab 3 adapter."""

@@ -1,0 +1,87 @@
+"""Physics on MuJoCo Warp, on a GPU or on Warp's CPU device."""
+
+import gc
+
+import mujoco
+import mujoco_warp as mjw
+import torch
+import warp as wp
+from torch import Tensor
+
+from pbfm.envs.config import PhysicsConfig
+from pbfm.envs.sim.overflow import CONSTRAINTS, CONTACTS, Overflows
+from pbfm.envs.sim.protocol import Drive, Push, SimState
+from pbfm.envs.sim.scene import scene_model
+from pbfm.robot import g1
+from pbfm.state import Stateful
+from pbfm.terrains.map import TerrainMap
+
+_MOTOR_FIELDS = ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange")
+_BODY_FIELDS = ("body_mass", "body_inertia", "body_ipos", "geom_friction")
+_DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0", "actuator_acc0")
+
+
+class WarpSimulator(Stateful):
+    """A `Simulator` whose tensors are views of Warp's arrays, and whose control step is one captured graph.
+
+    Warp's stream takes turns with torch's default stream, so call this from that stream.
+    """
+
+    saved = ("qpos", "qvel", "warmstart")
+
+    def __init__(
+        self, robot: g1.Robot, terrain: TerrainMap, physics: PhysicsConfig, count: int, device: torch.device
+    ) -> None:
+        scene = scene_model(robot, terrain, physics)
+        scene.opt.disableflags &= ~mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # a flag that Warp refuses
+        with wp.ScopedDevice(str(device)):
+            per_world = dict.fromkeys((*_MOTOR_FIELDS, *_BODY_FIELDS, *_DERIVED_FIELDS), count)
+            self.model = model = mjw.put_model(scene, batch_sizes=per_world)
+            model.opt.warn_overflow = False  # counted instead
+            # Only a capsule against a height field needs the convex solver's large buffers.
+            self.data = data = mjw.make_data(scene, count, nconmax=CONTACTS, nccdmax=CONTACTS // 3, njmax=CONSTRAINTS)
+            gc.collect()  # an old simulator that was freed during the capture would become part of it
+            with wp.ScopedCapture() as capture:
+                for _ in range(physics.substeps):
+                    mjw.step(model, data)
+        self._graph = capture.graph
+
+        self.qpos, self.qvel, self.warmstart, self._target, self._extra, self._wrench, self._contact = (
+            wp.to_torch(getattr(data, name))
+            for name in ("qpos", "qvel", "qacc_warmstart", "ctrl", "qfrc_applied", "xfrc_applied", "sensordata")
+        )
+        self._gain, self._bias, self._range = (wp.to_torch(getattr(model, name)) for name in _MOTOR_FIELDS)
+        self._bodies = [wp.to_torch(getattr(model, name)) for name in _BODY_FIELDS]
+        self._nominal = [field[0].clone() for field in self._bodies[:3]]
+        self._overflows = Overflows(wp.to_torch(data.overflow))
+
+    def set_bodies(self, mass_scale: Tensor, torso_com: Tensor, friction: Tensor) -> None:
+        (mass, inertia, com, sliding), (nominal_mass, nominal_inertia, nominal_com) = self._bodies, self._nominal
+        mass[:, 1:] = nominal_mass[1:] * mass_scale
+        inertia[:, 1:] = nominal_inertia[1:] * mass_scale[..., None]
+        com[:, g1.TORSO + 1] = nominal_com[g1.TORSO + 1] + torso_com
+        sliding[..., 0] = friction[:, None]
+        with wp.ScopedDevice(self.data.qpos.device):
+            mjw.set_const(self.model, self.data)
+
+    def write(self, mask: Tensor, qpos: Tensor, qvel: Tensor) -> None:
+        rows = mask[:, None]
+        torch.where(rows, qpos, self.qpos, out=self.qpos)
+        torch.where(rows, qvel, self.qvel, out=self.qvel)
+        self.warmstart.masked_fill_(rows, 0)
+
+    def step(self, drive: Drive, push: Push | None) -> SimState:
+        self._target.copy_(drive.target)
+        self._gain[..., 0], self._bias[..., 1], self._bias[..., 2] = drive.kp, -drive.kp, -drive.kd
+        self._range[..., 0], self._range[..., 1] = drive.low, drive.high
+        self._extra[:, 6:] = drive.extra
+        if push:
+            self._wrench[:, push.link + 1, :3] = push.force
+        wp.capture_launch(self._graph)
+        if push:
+            self._wrench[:, push.link + 1] = 0
+        self._overflows.collect()
+        return SimState(self.qpos.clone(), self.qvel.clone(), -self._contact.unflatten(1, (-1, 3)))
+
+    def counters(self) -> dict[str, Tensor]:
+        return self._overflows.take()
