@@ -1,0 +1,1 @@
+"""Watching a policy or a clip: in the browser, or as a video."""
