@@ -14,7 +14,7 @@ def _cast(
     ray = wp.tid()
     length = wp.length(directions[ray])
     hit = wp.mesh_query_ray(mesh, origins[ray], directions[ray] / length, limit * length)
-    reach[ray] = wp.where(hit.result, hit.t / length, limit)
+    reach[ray] = wp.where(hit.result, hit.t / length, limit)  # type: ignore[index, attr-defined]
 
 
 class WarpRays:

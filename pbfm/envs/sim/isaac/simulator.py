@@ -38,7 +38,7 @@ class IsaacLabSimulator:
         self.count, self.device, self.substeps = count, device, physics.substeps
         self.dt = g1.CONTROL_DT / physics.substeps
         SimulationContext.clear_instance()
-        name = wp.device_from_torch(device).alias
+        name = str(torch.empty(0, device=device).device)  # with its index
         self._context = SimulationContext(SimulationCfg(dt=self.dt, device=name, save_logs_to_file=False, **settings))
         self._folder = TemporaryDirectory()
         self.scene = InteractiveScene(scene_config(robot, terrain, physics, count, Path(self._folder.name)))
