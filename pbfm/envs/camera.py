@@ -4,11 +4,12 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize, threshold_
 
 from pbfm.envs.config import CameraConfig
 from pbfm.robot import g1
 from pbfm.robot.kinematics import Bodies, Kinematics
-from pbfm.robot.rotations import quat_about, quat_multiply, quat_to_matrix
+from pbfm.robot.rotations import quat_to_matrix
 from pbfm.sampling import Sampler
 from pbfm.state import Stateful
 from pbfm.terrains.ground import Ground
@@ -23,6 +24,7 @@ MOUNT_POSITION = (0.0488, 0.0100, 0.4378)
 MOUNT_ANGLES_DEG = (0.68, 48.0, 0.30)
 """Roll, pitch (down) and yaw."""
 _IMAGE_ROWS, _FOCAL = 36, 32.28
+_CACHED_IMAGES = 20  # a CPU tests limbs about three times faster on batches that stay in its cache
 _SEEN_PARTS = ("hip_yaw", "knee", "ankle", "elbow", "wrist")
 
 
@@ -34,19 +36,22 @@ def pixel_rays(config: CameraConfig) -> Tensor:
     return torch.stack([torch.ones_like(z), y, z], -1)
 
 
-def encode_depth(depth: Tensor) -> Tensor:
-    """Blur depth images (..., 18, 32) in metres (3x3 Gaussian, reflected edges) and store them as bytes."""
-    down, across = _BLUR_ROWS.to(depth.device), _BLUR_COLUMNS.to(depth.device)
-    return (down @ (depth.clamp(0, MAX_DEPTH) @ across.T) * (255 / MAX_DEPTH)).round().to(torch.uint8)
-
-
 def _blur_matrix(size: int) -> Tensor:
     padded = torch.eye(size)[[1, *range(size), size - 2]]
     side = math.exp(-0.5)
     return (side * padded[:-2] + padded[1:-1] + side * padded[2:]) / (1 + 2 * side)
 
 
-_BLUR_ROWS, _BLUR_COLUMNS = _blur_matrix(ROWS), _blur_matrix(COLUMNS)
+_BLUR = _blur_matrix(ROWS), _blur_matrix(COLUMNS)
+
+
+def encode_depth(depth: Tensor, blur: tuple[Tensor, ...] = _BLUR) -> Tensor:
+    """Blur depth images (..., 18, 32) in metres (3x3 Gaussian, reflected edges) and store them as bytes.
+
+    Off the CPU, `blur` is the default's copy on that device.
+    """
+    down, across = blur
+    return (down @ (depth.clamp(0, MAX_DEPTH) @ across.T) * (255 / MAX_DEPTH)).round().to(torch.uint8)
 
 
 class FrameRing(Stateful):
@@ -91,7 +96,10 @@ class DepthCamera(Stateful):
         self.config, self.ground, self.kinematics, self.random = config, ground, kinematics, random
         self.ring = FrameRing(config, 1, count, device)
         self.rays = pixel_rays(config).flatten(0, 1).to(device)
-        self.limbs = [i for i, c in enumerate(g1.CAPSULES) if any(part in c.link for part in _SEEN_PARTS)]
+        limbs = [i for i, c in enumerate(g1.CAPSULES) if any(part in c.link for part in _SEEN_PARTS)]
+        self.limbs = torch.tensor(limbs, device=device)
+        self.blur = tuple(matrix.to(device) for matrix in _BLUR)
+        self.axes = torch.eye(3, device=device)[[0, 1, 2, 2]]  # of the mount's roll, pitch and yaw, and the heading
         self.worlds = torch.arange(count, device=device)
         self.mount = torch.tensor([*MOUNT_POSITION, *map(math.radians, MOUNT_ANGLES_DEG)], device=device)
         angles = map(math.radians, (2.0, config.pitch_error_deg, 2.0))
@@ -103,11 +111,10 @@ class DepthCamera(Stateful):
         self.newest = torch.zeros_like(self.worlds)
         """The number of the last frame to have arrived."""
 
-    def step(self, bodies: Bodies, capsules: Tensor, floor: Tensor, fresh: Tensor) -> tuple[Tensor, Tensor]:
+    def step(self, bodies: Bodies, floor: Tensor, fresh: Tensor) -> tuple[Tensor, Tensor]:
         """Advance one control step. Returns the newest frames (N, 18, 32), and which have just arrived.
 
-        `capsules` are from `Kinematics.capsule_ends`; `floor` (N,) is the ground height under each pelvis;
-        `fresh` (N,) marks the worlds whose episode begins.
+        `floor` (N,) is the ground height under each pelvis; `fresh` (N,) marks the worlds whose episode begins.
         """
         period = self.config.period
         self.steps += 1
@@ -117,10 +124,10 @@ class DepthCamera(Stateful):
         self.first = torch.where(fresh, (clock + period - 1) // period, self.first)
 
         due = slice(-self.steps % period, None, period)
-        image = self.render(bodies, capsules, floor, due)
-        image = image * (1 + self.config.noise * self.random.normal(*image.shape))
-        image = image.masked_fill(self.random.chance(self.config.holes, *image.shape), MAX_DEPTH)
-        self.ring.frames[clock[due] // period % self.ring.size, self.worlds[due]] = encode_depth(image)
+        image = self.render(bodies, floor, due)
+        image = image.addcmul(image, self.random.normal(*image.shape), value=self.config.noise)
+        image.masked_fill_(self.random.chance(self.config.holes, *image.shape), MAX_DEPTH)
+        self.ring.frames[clock[due] // period % self.ring.size, self.worlds[due]] = encode_depth(image, self.blur)
 
         previous, self.newest = self.newest, (clock - (self.errors[:, 6] > 0).long()) // period
         arrived = (self.newest >= self.first) & (fresh | (self.newest > previous))
@@ -130,23 +137,24 @@ class DepthCamera(Stateful):
         """Every world's current stack (N, 8, 18, 32), oldest first."""
         return self.ring.stack(self.worlds, self.newest, self.first)
 
-    def render(self, bodies: Bodies, capsules: Tensor, floor: Tensor, worlds: slice) -> Tensor:
+    def render(self, bodies: Bodies, floor: Tensor, worlds: slice = slice(None)) -> Tensor:
         """Exact depth (n, 18, 32) along the optical axis, in metres, for a slice of the worlds."""
+        bodies = bodies.select(worlds)
         mount = self.mount + self.errors[worlds, :6]
-        roll, pitch, yaw = (quat_about(axis, mount[:, 3 + axis]) for axis in range(3))
-        torso = bodies.rotation[worlds, g1.TORSO]
-        rotation = torso @ quat_to_matrix(quat_multiply(yaw, quat_multiply(pitch, roll)))
-        position = bodies.position[worlds, g1.TORSO] + (torso @ mount[:, :3, None])[..., 0]
+        half = torch.cat([mount[:, 3:], bodies.heading[:, None]], 1)[..., None] / 2
+        roll, pitch, yaw, to_world = quat_to_matrix(torch.cat([half.cos(), half.sin() * self.axes], -1)).unbind(1)
+        torso = bodies.rotation[:, g1.TORSO].contiguous()
+        rotation = torso @ yaw @ pitch @ roll
+        position = bodies.position[:, g1.TORSO, None] + mount[:, None, :3] @ torso.mT
 
-        to_world = quat_to_matrix(quat_about(2, bodies.heading[worlds]))
-        origin = bodies.qpos[worlds, None, :3] + position[:, None] @ to_world.mT
+        origin = bodies.qpos[:, None, :3] + position @ to_world.mT
         rays = self.rays @ (to_world @ rotation).mT
         if self.config.blind:
             depth = (origin[..., 2] - floor[worlds, None]) / (-rays[..., 2]).clamp(min=1e-6)
         else:
             depth = self.ground.cast(origin.expand_as(rays), rays, MAX_DEPTH)
 
-        ends = (capsules[worlds][:, self.limbs].flatten(1, 2) - position[:, None]) @ rotation
+        ends = (self.kinematics.capsule_ends(bodies)[:, self.limbs].flatten(1, 2) - position) @ rotation
         limbs = _capsule_depth(self.rays, ends[:, ::2], ends[:, 1::2], self.kinematics.capsule_radius[self.limbs])
         return torch.minimum(depth, limbs).clamp(0, MAX_DEPTH).unflatten(1, (ROWS, COLUMNS))
 
@@ -158,16 +166,20 @@ def _capsule_depth(rays: Tensor, start: Tensor, end: Tensor, radius: Tensor) -> 
     the depth is exact for a capsule seen from the side and at most a radius too far otherwise.
     """
     length = rays.norm(dim=-1)
-    unit = (rays / length[:, None]).T
-    axis = end - start
-    start_start, start_axis, axis_axis = (
-        (a * b).sum(-1, True) for a, b in ((start, start), (start, axis), (axis, axis))
-    )
-    start_along, axis_along = start @ unit, axis @ unit  # (n, C, R)
-    share = torch.addcmul(-start_axis, start_along, axis_along)
-    share = share.div_(torch.addcmul(axis_axis + 1e-9, axis_along, axis_along, value=-1)).clamp_(0, 1)
-    along = start_along.addcmul_(share, axis_along)
-    inside = torch.addcmul(2 * start_axis, share, axis_axis).mul_(share).neg_()
-    inside = inside.add_(radius[:, None] ** 2 - start_start).addcmul_(along, along)
-    missed = torch.minimum(inside, along).clamp_(max=0)
-    return along.sub_(inside.clamp_(min=1e-12).sqrt_()).sub_(missed, alpha=1e12).amin(1) / length
+    unit = (rays / length[:, None]).T.contiguous()
+    axis = normalize(end - start, dim=-1)
+    low, high = (start * axis).sum(-1, True), (end * axis).sum(-1, True)
+    foot = start - low * axis  # the axis's nearest point to the camera, from which `low` and `high` count
+    lines = foot, axis, low, high, radius[:, None] ** 2 - (foot * foot).sum(-1, True)
+
+    depths = []
+    parts = len(start) // _CACHED_IMAGES + 1 if rays.is_cpu else 1
+    for foot, axis, low, high, reach in zip(*(x.tensor_split(parts) for x in lines), strict=True):
+        along, slant = foot @ unit, axis @ unit  # (n, C, R)
+        centre = torch.addcmul(rays.new_full((), 1 + 1e-6), slant, slant, value=-1)
+        centre = torch.div(slant, centre, out=centre).mul_(along).clamp_min_(low).clamp_max_(high)
+        along.addcmul_(centre, slant)
+        inside = torch.addcmul(reach, centre, centre, value=-1, out=centre).addcmul_(along, along)
+        # A miss is first put far behind the camera; then all that is behind goes far ahead.
+        depths.append(threshold_(along.sub_(threshold_(inside, 0, 1e4).sqrt_()), 0, 1e2).amin(1))
+    return torch.cat(depths) / length

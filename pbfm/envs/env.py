@@ -94,6 +94,7 @@ class VectorEnv(Stateful):
         self.motors = Motors(robot, spread, random, count)
         self.camera = DepthCamera(config.camera, spread.sensors, self.ground, self.kinematics, random, count)
         self._noise = spread.sensors * torch.tensor(_NOISE, device=device)
+        self._contact_links = torch.tensor(CONTACT_LINKS, device=device)
         self._kick = spread.push * torch.tensor([1.0, 1.0, 0.0, 1.0, 1.0, 1.0], device=device)
         self._extent = torch.tensor((TILE, TILE) if stay_on_tile else self.terrain.size, device=device).float()
 
@@ -147,7 +148,7 @@ class VectorEnv(Stateful):
         heights = self.measure_heights(bodies)
         body_features = self.describe(bodies, qpos[:, 2] - heights.floor)
 
-        velocity = bodies.turn_to_world(bodies.linear_velocity[:, CONTACT_LINKS])
+        velocity = bodies.turn_to_world(bodies.linear_velocity[:, self._contact_links])
         at_contact = torch.cat([velocity[:, :2], self.link_velocity[:, 2:]], 1)
         penalties = self.penalise(action - self.action, qpos[:, 7:], contact, at_contact)
         self.link_velocity, self.joint_velocity = velocity, qvel[:, 6:]
@@ -157,7 +158,7 @@ class VectorEnv(Stateful):
         proprio = body_features[:, : features.PROPRIO_SIZE] + noise
         proprio[:, features.JOINTS] -= self.motors.zero_offset
         self.sensed = push_history(self.sensed, torch.cat([proprio, g1.ACTION_GAIN * self.action], 1), fresh)
-        depth, arrived = self.camera.step(bodies, self.kinematics.capsule_ends(bodies), heights.floor, fresh)
+        depth, arrived = self.camera.step(bodies, heights.floor, fresh)
         return Observation(
             sensed=self.sensed,
             depth=depth,

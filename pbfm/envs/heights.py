@@ -32,20 +32,20 @@ class HeightSensor:
         grid = torch.cartesian_prod(
             torch.linspace(*config.x, config.shape[0]), torch.linspace(*config.y, config.shape[1])
         )
-        x, y = torch.cat([footprint, grid]).T.to(device)
-        self._x = torch.stack([torch.ones_like(x), x, -y])  # world x = (pelvis x, cos, sin) @ this
-        self._y = torch.stack([torch.ones_like(x), y, x])
-        self._sole = torch.tensor(_HEEL_AND_TOE, device=device)[:, None]
+        self._x, self._y = torch.cat([footprint, grid]).T.contiguous().to(device)
+        self._sole = torch.tensor(_HEEL_AND_TOE, device=device)
 
     def __call__(self, bodies: Bodies) -> Heights:
-        cos, sin = bodies.heading.cos(), bodies.heading.sin()
-        x = torch.stack([bodies.qpos[:, 0], cos, sin], 1) @ self._x
-        y = torch.stack([bodies.qpos[:, 1], cos, sin], 1) @ self._y
-        heights = self.ground.height(x, y)
-        floor = heights[:, :_FOOTPRINT_POINTS].mean(1)
-        scan = (heights[:, _FOOTPRINT_POINTS:] - floor[:, None]).clamp(-SCAN_LIMIT, SCAN_LIMIT)
-
-        feet = bodies.position[:, g1.FEET]
-        soles = bodies.to_world((feet[:, :, None] + self._sole * bodies.rotation[:, g1.FEET, None, :, 0]).flatten(1, 2))
-        under = self.ground.height(soles[..., 0], soles[..., 1]).unflatten(1, (2, 2)).amax(2)
-        return Heights(floor, bodies.qpos[:, 2:3] + feet[..., 2] - under, scan)
+        feet, toes = bodies.position[:, g1.BOTH_FEET], bodies.rotation[:, g1.BOTH_FEET, :2, 0]
+        soles = (feet[..., :2, None] + toes[..., None] * self._sole).transpose(1, 2).flatten(2)  # (N, xy, 4)
+        x = torch.cat([soles[:, 0], self._x.expand(len(soles), -1)], 1)
+        y = torch.cat([soles[:, 1], self._y.expand(len(soles), -1)], 1)
+        cos, sin = bodies.heading.cos()[:, None], bodies.heading.sin()[:, None]
+        heights = self.ground.height(
+            torch.addcmul(bodies.qpos[:, :1], cos, x).addcmul_(sin, y, value=-1),
+            torch.addcmul(bodies.qpos[:, 1:2], sin, x).addcmul_(cos, y),
+        )
+        under, footprint, grid = heights.tensor_split((4, 4 + _FOOTPRINT_POINTS), 1)
+        floor = footprint.mean(1)
+        clearance = bodies.qpos[:, 2:3] + feet[..., 2] - torch.maximum(under[:, ::2], under[:, 1::2])
+        return Heights(floor, clearance, (grid - floor[:, None]).clamp(-SCAN_LIMIT, SCAN_LIMIT))

@@ -11,7 +11,6 @@ from pbfm.robot import g1
 PENALTY_NAMES = tuple(field.name for field in fields(PenaltyConfig))
 CONTACT_THRESHOLD = 0.05
 """A link is in contact when its net force exceeds this share of the robot's weight."""
-_ANKLE_ROLLS = [link - 1 for link in g1.FEET]
 
 
 class Penalties:
@@ -20,6 +19,7 @@ class Penalties:
     def __init__(self, config: PenaltyConfig, robot: g1.Robot, device: torch.device) -> None:
         self.weight = robot.weight
         self.weights = torch.tensor(astuple(config), device=device)
+        self.ankle_rolls = torch.tensor(g1.FEET, device=device) - 1
         low, high = torch.tensor(g1.JOINT_LIMITS.T, dtype=torch.float32, device=device)
         self.middle, self.free_range = (low + high) / 2, 0.95 * (high - low) / 2
 
@@ -42,7 +42,7 @@ class Penalties:
             ((joints - self.middle).abs() - self.free_range).clamp(min=0).sum(1),
             (severity * (1 + approach[:, 2:].clamp(0, 2) ** 2)).sum(1).clamp(max=4),
             (sliding * (load[:, :2] > 0)).sum(1),
-            joints[:, _ANKLE_ROLLS].square().sum(1),
+            joints[:, self.ankle_rolls].square().sum(1),
             ((sideways - 20) / 100).clamp(0, 1).amax(1),
         ]
         return torch.stack(terms, 1) * self.weights

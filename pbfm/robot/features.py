@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pbfm.robot import g1
-from pbfm.robot.kinematics import Bodies
+from pbfm.robot.kinematics import BODY_NAMES, Bodies
 
 FeatureSet = Literal["compact", "full"]
 FEATURE_SIZES: dict[FeatureSet, int] = {"compact": 80, "full": 527}
@@ -38,6 +38,8 @@ class BodyFeatures(nn.Module):
         self.kind = kind
         self.size = FEATURE_SIZES[kind]
         self.default_pose = nn.Buffer(torch.tensor(g1.DEFAULT_POSE, dtype=torch.float32), persistent=False)
+        others = [body for body in range(1, len(BODY_NAMES)) if body not in g1.FEET]
+        self.others = nn.Buffer(torch.tensor(others), persistent=False)
 
     def forward(self, bodies: Bodies, clearance: Tensor) -> Tensor:
         parts = [
@@ -47,14 +49,13 @@ class BodyFeatures(nn.Module):
             bodies.qvel[:, 3:6] * GYRO_SCALE,
             clearance[:, None],
             bodies.linear_velocity[:, 0],
-            bodies.position[:, g1.FEET],
-            bodies.linear_velocity[:, g1.FEET],
+            bodies.position[:, g1.BOTH_FEET],
+            bodies.linear_velocity[:, g1.BOTH_FEET],
         ]
         if self.kind == "full":
-            others = [body for body in range(1, bodies.position.shape[1]) if body not in g1.FEET]
             parts += [
-                bodies.position[:, others],
-                bodies.linear_velocity[:, others],
+                bodies.position[:, self.others],
+                bodies.linear_velocity[:, self.others],
                 bodies.rotation[..., 0],
                 bodies.rotation[..., 2],
                 bodies.angular_velocity,

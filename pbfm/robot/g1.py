@@ -82,6 +82,8 @@ STANDING = np.array([0.0, 0.0, 0.784, 1.0, 0.0, 0.0, 0.0, *(DEFAULT_POSE + _ARMS
 
 TORSO = LINK_NAMES.index("torso_link")
 FEET = [LINK_NAMES.index(f"{side}_ankle_roll_link") for side in ("left", "right")]
+BOTH_FEET = slice(FEET[0], FEET[1] + 1, FEET[1] - FEET[0])
+"""`FEET` as a slice. A list would be copied to the device each time that it indexes a tensor."""
 HANDS = [LINK_NAMES.index(f"{side}_wrist_yaw_link") for side in ("left", "right")]
 HEAD_OFFSET = (0.0, 0.0, 0.35)
 """The virtual head, in the torso's frame."""

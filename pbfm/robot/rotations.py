@@ -28,10 +28,10 @@ def quat_about(axis: int, angle: Tensor) -> Tensor:
 
 def quat_to_matrix(quat: Tensor) -> Tensor:
     """Rotation matrices (..., 3, 3) of unit quaternions (..., 4)."""
-    w, x, y, z = (quat * 2**0.5).unbind(-1)
-    xx, yy, zz, xy, xz, yz, wx, wy, wz = x * x, y * y, z * z, x * y, x * z, y * z, w * x, w * y, w * z
-    rows = [1 - yy - zz, xy - wz, xz + wy, xy + wz, 1 - xx - zz, yz - wx, xz - wy, yz + wx, 1 - xx - yy]
-    return torch.stack(rows, -1).unflatten(-1, (3, 3))
+    eye = torch.eye(3, dtype=quat.dtype, device=quat.device)
+    w, v = quat[..., None, :1], quat[..., None, 1:]
+    skew = torch.linalg.cross(*torch.broadcast_tensors(eye, v))
+    return eye + 2 * (w * skew + v.mT * v - eye * (v * v).sum(-1, keepdim=True))
 
 
 def heading(quat: Tensor) -> Tensor:
