@@ -15,6 +15,7 @@ from pbfm.devices import checked_device
 from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import Observation
 from pbfm.errors import require
+from pbfm.manifest import MANIFEST_FILE, read_manifest
 from pbfm.settings import from_dict
 from pbfm.state import section
 from pbfm.storage import checksum, read_tensors, write_tensors
@@ -33,7 +34,7 @@ class Policy:
 
     @classmethod
     def load(cls, source: str | Path, device: torch.device | str = "cpu") -> "Policy":
-        """`source` is `builtin`, a policy file, or a run folder (its best policy, or else its latest)."""
+        """`source` is `builtin`, a policy file, a bundle, or a run folder (its best policy, or else its latest)."""
         device = checked_device(device)
         tensors, header = read_tensors(policy_file(source), "policy")
         env, model = from_dict(EnvConfig, header["env"]), from_dict(ModelConfig, header["model"])
@@ -81,9 +82,12 @@ class Pilot:
 
 
 def policy_file(source: str | Path) -> Path:
-    """The file that a `POLICY` argument stands for."""
+    """The file that a `POLICY` argument stands for. A bundle must be intact as a whole."""
     path = BUILTIN_FILE if source == "builtin" else Path(source)
+    if (path / MANIFEST_FILE).is_file():
+        read_manifest(path)
+        return path / LATEST_FILE
     candidates = [path / BEST_FILE, path / LATEST_FILE] if path.is_dir() else [path]
     found = [candidate for candidate in candidates if candidate.is_file()]
-    require(found, f"no policy at {source}: give a run folder, a policy file or 'builtin'")
+    require(found, f"no policy at {source}: give a run folder, a bundle, a policy file or 'builtin'")
     return found[0]

@@ -11,6 +11,11 @@ COMMANDS = {
     "eval": ("evaluate", "measure a policy: tracking, push, goal or reward"),
     "play": ("play", "watch and steer a policy in the browser, or write a video"),
     "export": ("export", "write a policy as a bundle for the robot"),
+    "sim2sim": ("sim2sim", "check a bundle's runtime in plain MuJoCo"),
+    "deploy": ("deploy", "run a bundle on a G1, real or simulated"),
+    "simulate": ("simulate", "serve a simulated G1 over DDS, to rehearse on"),
+    "teleop": ("teleop", "stream a motion file to the teleoperation socket"),
+    "replay": ("replay", "run a deployment's recording through the runtime again"),
     "motions": ("motions", "inspect, convert, retarget or fetch motion files"),
     "terrain": ("terrain", "write the terrain's mesh and a picture of it"),
     "bench": ("bench", "time the environment and the learner on this machine"),
@@ -18,7 +23,7 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Run a subcommand. A user's mistake gives one message and status 2."""
+    """Run a subcommand. A failed check gives status 1; a user's mistake gives one message and status 2."""
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(
         prog="pbfm", description="A perceptive behavioural foundation model for the Unitree G1."
@@ -28,10 +33,12 @@ def main(argv: list[str] | None = None) -> int:
         commands.add_parser(name, help=purpose)
     module, _ = COMMANDS[parser.parse_args(argv[:1]).command]
     try:
-        importlib.import_module(f"pbfm.cli.{module}").main(argv[1:])
+        return importlib.import_module(f"pbfm.cli.{module}").main(argv[1:]) or 0
+    except ModuleNotFoundError as error:
+        print(f"pbfm: `pbfm {argv[0]}` needs the module {error.name}, which is not installed", file=sys.stderr)
+        return 2
     except (UserError, OSError) as error:
         print(f"pbfm: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
-    return 0

@@ -1,0 +1,178 @@
+"""Deployment: the checks, taking over from the built-in controller, and the 50 Hz loop."""
+
+import gc
+import logging
+import signal
+import time
+from contextlib import ExitStack
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from pbfm.errors import UserError, require
+from pbfm.robot import g1
+from pbfm.sim2real.config import DeployConfig
+from pbfm.sim2real.cues import Director, NamedPrompt, Source
+from pbfm.sim2real.depth import DepthSource, Image, check_floor
+from pbfm.sim2real.following import Follower
+from pbfm.sim2real.pacing import ticks
+from pbfm.sim2real.recording import Decision, Recorder
+from pbfm.sim2real.replay import TOLERANCE, replay_reference
+from pbfm.sim2real.runtime import Runtime, heading
+from pbfm.sim2real.safety import DAMPING, ENDING_SIGNALS, OPERATOR_STOP, Phase, RobotState, Supervisor, state_fault
+from pbfm.sim2real.teleoperation import PoseReceiver
+from pbfm.sim2real.unitree.bus import Bus
+from pbfm.sim2real.unitree.link import MotionSwitcher, SimulatedCamera, StateReceiver
+from pbfm.sim2real.unitree.publisher import Publisher
+from pbfm.sim2real.unitree.remote import Button, Remote
+
+_PATIENCE = 10.0
+"""Seconds to wait for the first state and the first image."""
+
+log = logging.getLogger(__name__)
+
+
+def deploy(bundle: Path, config: DeployConfig) -> bool:
+    """Run until a signal comes. Returns whether all went well: every check passed, and there was no fault."""
+    runtime = Runtime(bundle)
+    with ExitStack() as stack:
+        deployment = _Deployment(runtime, config, stack)
+        deployment.check_runtime()
+        deployment.check_robot()
+        return deployment.drive() if config.drive else deployment.dry_run()
+
+
+class _Deployment:
+    def __init__(self, runtime: Runtime, config: DeployConfig, stack: ExitStack) -> None:
+        self.runtime, self.bundle, self.config, self.stack = runtime, runtime.bundle, config, stack
+        self.poses = stack.enter_context(PoseReceiver(config.listen)) if config.teleop else None
+        other: Source | None = Follower(runtime, self.poses) if self.poses else None
+        self.director = Director(self.bundle, NamedPrompt(self.bundle, config.prompt) if config.prompt else other)
+        self.bus = Bus(config.interface)
+        self.states = StateReceiver(self.bus)
+        self.camera = self._open_camera()
+        self.decision: Decision | None = None
+        self.signal: str | None = None
+
+    def _open_camera(self) -> DepthSource:
+        if self.config.interface is None:
+            return SimulatedCamera(self.bus, self.bundle.camera)
+        from pbfm.sim2real.realsense import RealSense  # a rehearsal needs no camera library
+
+        return self.stack.enter_context(RealSense(self.bundle.camera, self.config.camera_serial))
+
+    def sense(self) -> tuple[RobotState, Image]:
+        """The newest of each. Only the first call waits."""
+        start = time.monotonic()
+        if self.poses:
+            self.poses.poll(start)
+        while True:
+            state, image = self.states.newest(), self.camera.newest()
+            if state and image:
+                return state, image
+            if time.monotonic() > start + _PATIENCE:
+                place = self.config.interface or "loopback (start `pbfm simulate`, or name the robot's --interface)"
+                corrupt = f"; {self.states.corrupt} messages had a wrong CRC" if self.states.corrupt else ""
+                raise UserError("the camera sends no depth" if state else f"no G1 is heard on {place}{corrupt}")
+            time.sleep(g1.CONTROL_DT)
+
+    def check_runtime(self) -> None:
+        result, limit = replay_reference(self.runtime), self.config.limits.latency
+        require(result.error <= TOLERANCE, f"here the bundle differs from the training policy by {result.error:.1e}")
+        speed = f"a step takes {1000 * result.latency:.2f} ms at the 99th percentile"
+        require(result.latency <= limit, f"this computer is too slow or too busy: {speed}, over {1000 * limit:g} ms")
+        log.info("bundle: intact, and within %.1e of the training policy; %s", result.error, speed)
+
+    def check_robot(self) -> None:
+        state, _ = self.sense()
+        if fault := state_fault(state, self.bundle):
+            raise UserError(fault)
+        log.info("robot: mode_machine %d, no fault, remote %s", state.mode_machine, "on" if state.remote else "OFF")
+
+    def check_floor(self) -> str:
+        state, image = self.sense()
+        return check_floor(self.bundle.camera, image.depth, self.runtime.torso(state.readings))
+
+    def dry_run(self) -> bool:
+        try:
+            log.info("floor: %s", "skipped" if self.config.skip_floor_check else self.check_floor())
+        except UserError as error:
+            log.info("floor: FAILED: %s", error)
+            return False
+        log.info("Nothing was sent to the robot. Add --drive to run it.")
+        return True
+
+    def drive(self) -> bool:
+        config, enter = self.config, self.stack.enter_context
+        config.recordings.mkdir(parents=True, exist_ok=True)
+        path = config.recordings / f"{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.rec"
+        self.recorder, self.start = enter(Recorder(path, self.bundle.fingerprint)), time.monotonic()
+        publisher = enter(Publisher(self.bus, config.interface, self.bundle.mode_machine, config.limits.command))
+        switcher = MotionSwitcher(self.bus)
+        self.tell(f"recording to {path}; the command publisher is process {publisher.process.pid}")
+        self.tell("ready: with the robot in its harness, press Y to take over. It will go limp.")
+        self._await(Button.Y)
+        self.check_robot()
+        switcher.release()
+
+        for number in ENDING_SIGNALS:
+            self.stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
+        gc.freeze()  # a full collection over all that start-up loaded would cost more than a step
+        supervisor = Supervisor(self.bundle, config.limits, self._check_start, self.tell)
+        self._loop(supervisor, publisher)
+        if self.poses:
+            self.tell("teleoperation frames: " + ", ".join(f"{n} {kind}" for kind, n in self.poses.counts.items()))
+        return supervisor.cause in (OPERATOR_STOP, self.signal)
+
+    def _await(self, button: Button) -> None:
+        was_up = False
+        for _ in ticks(g1.CONTROL_DT):
+            if remote := self.sense()[0].remote:
+                if was_up and button in remote.buttons:
+                    return
+                was_up = button not in remote.buttons
+
+    def _loop(self, supervisor: Supervisor, publisher: Publisher) -> None:
+        for now in ticks(g1.CONTROL_DT):
+            ending = self.signal
+            if cause := ending or publisher.failure:
+                supervisor.stop(cause)
+            try:
+                self._step(now, supervisor, publisher)
+            except Exception as error:
+                publisher.send(DAMPING)
+                supervisor.stop(f"{type(error).__name__}: {error}")
+                if not isinstance(error, UserError):
+                    raise
+            if ending:
+                return
+
+    def _step(self, now: float, supervisor: Supervisor, publisher: Publisher) -> None:
+        state, image = self.sense()
+        supervisor.update(now, state, image.received)
+        if supervisor.phase == Phase.RUN and Button.B in supervisor.pressed:
+            self.director.toggle()
+            self.tell("following " + ("the sticks" if self.director.steering else self.config.prompt or "the socket"))
+        self.decision = None
+        publisher.send(supervisor.motors(now, lambda: self._decide(now, state, image)))
+        self.recorder.step(now - self.start, state.readings, self.decision)
+
+    def _decide(self, now: float, state: RobotState, image: Image) -> np.ndarray:
+        runtime = self.runtime
+        cue = self.director.cue(now, state.remote or Remote(), heading(state.readings.quaternion))
+        first, depth = runtime.steps == 0, image.depth if runtime.depth_due else None
+        target = runtime.step(state.readings, cue, depth)
+        self.decision = Decision(first, cue, depth, runtime.action, target)
+        return target
+
+    def _check_start(self) -> None:
+        if not self.config.skip_floor_check:
+            self.tell(f"floor: {self.check_floor()}")
+
+    def _on_signal(self, number: int, frame: object) -> None:
+        self.signal = self.signal or signal.Signals(number).name
+
+    def tell(self, news: str) -> None:
+        log.info("%s", news)
+        self.recorder.note(time.monotonic() - self.start, news)
