@@ -1,10 +1,13 @@
 """Messages and progress bars, on standard error."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
+from rich.progress import Progress, TimeElapsedColumn, track
+
+T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
@@ -16,3 +19,8 @@ def progress_bar(title: str, total: float, shown: bool = True) -> Iterator[Calla
     with Progress(*columns, console=console, refresh_per_second=2, disable=not (shown and console.is_terminal)) as bar:
         task = bar.add_task(title, total=total)
         yield lambda done: bar.update(task, completed=done)
+
+
+def tracked(items: Sequence[T], title: str) -> Iterable[T]:
+    """`items`, with a bar on terminals that goes when they are done."""
+    return track(items, title, console=console, transient=True, disable=not console.is_terminal)

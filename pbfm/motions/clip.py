@@ -1,6 +1,6 @@
 """One motion of the G1, whatever file or generator it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
@@ -15,6 +15,8 @@ class Clip:
     name: str
     qpos: np.ndarray
     fps: float
+    weight: float = 1.0
+    """How often training draws each of its frames, relative to those of other clips."""
 
     @classmethod
     def still(cls, name: str, qpos: np.ndarray) -> "Clip":
@@ -35,13 +37,13 @@ class Clip:
         share = (at - before)[:, None]
         qpos = (1 - share) * self.qpos[before] + share * self.qpos[before + 1]
         qpos[:, 3:7] = Slerp(np.arange(last + 1), self._rotations())(at).as_quat(scalar_first=True)
-        return Clip(self.name, qpos, fps)
+        return replace(self, qpos=qpos, fps=fps)
 
     def mirrored(self) -> "Clip":
         """The motion with left and right exchanged."""
         root = self.qpos[:, :7] * [1, -1, 1, 1, -1, 1, -1]
         joints = self.qpos[:, 7:][:, g1.MIRROR_ORDER] * g1.MIRROR_SIGN
-        return Clip(f"{self.name} (mirrored)", np.hstack([root, joints]), self.fps)
+        return replace(self, name=f"{self.name} (mirrored)", qpos=np.hstack([root, joints]))
 
     def qvel(self) -> np.ndarray:
         """Velocities (T, 35), by central differences (one-sided at the ends)."""

@@ -7,10 +7,10 @@ from huggingface_hub import hf_hub_download
 
 from pbfm.errors import UserError, require
 from pbfm.motions import lafan
-from pbfm.motions.console import progress, tell
 from pbfm.motions.formats.table import read_table
 from pbfm.motions.recording import HINTS_FILE
 from pbfm.motions.saving import writing
+from pbfm.progress import console, tracked
 
 REPOSITORY = "lvhaidong/LAFAN1_Retargeting_Dataset"
 LICENCE = """\
@@ -21,9 +21,9 @@ https://creativecommons.org/licenses/by-nc-nd/4.0/"""
 
 def fetch_lafan(folder: Path) -> None:
     """Put the 40 clips in `folder`. Each is checked first, and those already there are not fetched again."""
-    tell(LICENCE)
+    console.print(LICENCE)
     wrong = []
-    for name in progress(list(lafan.DIGESTS), "Fetching"):
+    for name in tracked(list(lafan.DIGESTS), "Fetching"):
         path = folder / f"{name}.csv"
         if path.is_file() and _is_intact(path):
             continue
@@ -38,7 +38,7 @@ def fetch_lafan(folder: Path) -> None:
         with writing(folder / HINTS_FILE) as draft:
             draft.write_text(f"fps = {lafan.FPS:g}\n", encoding="utf-8")
     require(not wrong, f"the server's {', '.join(wrong)} did not match our checksums, and so was not kept")
-    tell(f"{len(lafan.DIGESTS)} clips are in {folder}, all checked. Train with `--motions {folder}`.")
+    console.print(f"{len(lafan.DIGESTS)} clips are in {folder}, all checked. Train with `--motions {folder}`.")
 
 
 class _MismatchError(Exception):

@@ -33,6 +33,7 @@ class MotionLibrary(Stateful):
         require(clips, "there are no clips")
         for clip in clips:
             require(clip.seconds >= g1.CONTROL_DT, f"{clip.name} is shorter than one control step (20 ms)")
+            require(0 < clip.weight < np.inf, f"{clip.name} has weight {clip.weight}; expected more than 0")
         clips = [clip.resampled() for clip in clips]
         self.names = [clip.name for clip in clips]
         self.qpos = torch.cat([torch.from_numpy(clip.qpos).float() for clip in clips]).to(device)
@@ -63,11 +64,13 @@ class MotionLibrary(Stateful):
         self.piece_start = torch.from_numpy(np.concatenate([edge[:-1] for edge in edges])).to(device)
         self.piece_length = torch.from_numpy(np.concatenate([np.diff(edge) for edge in edges])).to(device)
         self.priority = torch.ones(len(self.piece_start), device=device)
-        """Each piece's weight per frame."""
+        """A factor on each piece's chance, which training may change."""
+        weights = np.repeat([clip.weight for clip in clips], [len(edge) - 1 for edge in edges])
+        self._chance = self.piece_length * torch.from_numpy(weights).float().to(device)
 
     def sample(self, count: int, random: Sampler) -> Tensor:
-        """Frames drawn by priority. None is the last of its clip."""
-        piece = random.weighted(self.priority * self.piece_length, count)
+        """Frames drawn by priority times their clip's weight. None is the last of its clip."""
+        piece = random.weighted(self.priority * self._chance, count)
         return self.piece_start[piece] + random.below(self.piece_length[piece])
 
     def ahead(self, frame: Tensor, stride: Tensor | int = 1) -> Tensor:

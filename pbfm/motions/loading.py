@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from pbfm.errors import UserError, require
 from pbfm.motions.clip import Clip
-from pbfm.motions.console import progress, tell
 from pbfm.motions.formats.csv import read_csv
 from pbfm.motions.formats.npz import read_npz
 from pbfm.motions.formats.packed import read_packed
@@ -17,6 +16,7 @@ from pbfm.motions.formats.raw import check_file, listed
 from pbfm.motions.recognition import recognise
 from pbfm.motions.recording import HINTS_FILE, Hints, Recording
 from pbfm.motions.repair import repair
+from pbfm.progress import console, tracked
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ def load_clips(paths: Sequence[Path], fps: float | None = None) -> list[Clip]:
     require(not problems, problems)
     changed = [clips[0].name for clips, notes in results if notes]
     if changed:
-        tell(
+        console.print(
             f"Repaired or inferred something in {len(changed)} of {len(results)} motions "
             f"({listed(changed, 3)}); `pbfm motions inspect` says what."
         )
@@ -50,7 +50,7 @@ def repaired_clips(recording: Recording) -> tuple[list[Clip], list[str]]:
     fps = recording.known_fps()
     done = repair(recording.qpos, fps)
     clips = [
-        Clip(f"{recording.name}#{number}" if len(done.pieces) > 1 else recording.name, piece, fps)
+        Clip(f"{recording.name}#{number}" if len(done.pieces) > 1 else recording.name, piece, fps, recording.weight)
         for number, piece in enumerate(done.pieces, 1)
     ]
     return clips, [*recording.notes, *done.notes()]
@@ -60,9 +60,10 @@ def read_each(paths: Sequence[Path], hints: Hints, use: Callable[[Recording], T]
     """Apply `use` to every motion under `paths`. Returns the results, and a message about all failures."""
     files, failures = _find_files(paths)
     results: list[T] = []
-    for (file, top), name in progress(list(zip(files.items(), _names(list(files)), strict=True)), "Reading"):
+    for (file, top), name in tracked(list(zip(files.items(), _names(list(files)), strict=True)), "Reading"):
         try:
-            results += map(use, read_file(file, _local_hints(hints, file, top), name))
+            local, weight = _local_hints(hints, file, top)
+            results += [use(replace(recording, weight=weight)) for recording in read_file(file, local, name)]
         except UserError as error:
             failures[str(error)].append(file)
     lines = [f"{', '.join(map(str, sources))}: {cause}" for cause, sources in failures.items()]
@@ -128,9 +129,9 @@ def _names(files: list[Path]) -> list[str]:
     return [names[file] for file in files]
 
 
-def _local_hints(hints: Hints, file: Path, top: Path) -> Hints:
-    """`hints` with those of the nearest `motions.toml` between `file` and `top`."""
+def _local_hints(hints: Hints, file: Path, top: Path) -> tuple[Hints, float]:
+    """`hints` with those of the nearest `motions.toml` between `file` and `top`, and its weight."""
     for folder in file.parents[: len(file.relative_to(top).parts)]:
         if (folder / HINTS_FILE).is_file():
             return hints.with_file(folder / HINTS_FILE)
-    return hints
+    return hints, 1.0

@@ -12,18 +12,22 @@ if TYPE_CHECKING:  # the command line reads `Hints` before it loads anything hea
     import numpy as np
 
 HINTS_FILE = "motions.toml"
-FPS_RANGE = (1.0, 2000.0)
+_RANGES = {"fps": (1.0, 2000.0), "weight": (0.001, 1000.0)}
 
 QuaternionOrder = Literal["xyzw", "wxyz"]
 JointOrder = Literal["mujoco", "isaaclab", "no_wrists", "unitree23"]
 
 
+def _checked(key: str, value: object) -> float:
+    low, high = _RANGES[key]
+    number = float(value) if isinstance(value, int | float) and not isinstance(value, bool) else math.nan
+    require(low <= number <= high, f"{key} is {value!r}; expected a number from {low:g} to {high:g}")
+    return number
+
+
 def checked_fps(value: object) -> float:
     """`value` as a frame rate."""
-    low, high = FPS_RANGE
-    number = float(value) if isinstance(value, int | float) and not isinstance(value, bool) else math.nan
-    require(low <= number <= high, f"fps is {value!r}; expected a number from {low:g} to {high:g}")
-    return number
+    return _checked("fps", value)
 
 
 @dataclass(frozen=True)
@@ -44,16 +48,17 @@ class Hints:
             value, valid = getattr(self, key), get_args(kind)
             require(value in (None, *valid), f"{key} is {value!r}; expected one of {', '.join(valid)}")
 
-    def with_file(self, path: Path) -> "Hints":
-        """These hints together with those in a `motions.toml`, which must not contradict them."""
+    def with_file(self, path: Path) -> tuple["Hints", float]:
+        """These hints with those of a `motions.toml`, which must not contradict them; and its `weight`."""
         try:
             table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            valid = [field.name for field in fields(self)]
+            weight = _checked("weight", table.pop("weight", 1.0))
+            valid = [*(field.name for field in fields(self)), "weight"]
             for key, value in table.items():
                 require(key in valid, f"unknown key {key!r}; expected {', '.join(valid)}")
                 given = getattr(self, key)
                 require(given in (None, value), f"{key} is {value} here, but --{key} is {given}; drop one")
-            return replace(self, **table)
+            return replace(self, **table), weight
         except (OSError, ValueError) as error:
             raise UserError(f"{path}: {error}") from error
 
@@ -75,6 +80,8 @@ class Recording:
     """Readers set this only for files that can hold several motions; loading completes it."""
     notes: tuple[str, ...] = ()
     """Whatever the reader inferred rather than read."""
+    weight: float = 1.0
+    """From the folder's `motions.toml`: see `Clip.weight`."""
 
     def known_fps(self) -> float:
         """The frame rate, for work that cannot do without it."""

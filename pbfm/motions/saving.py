@@ -8,12 +8,12 @@ from pathlib import Path
 
 from pbfm.errors import UserError, require
 from pbfm.motions.clip import Clip
-from pbfm.motions.console import tell
 from pbfm.motions.formats.csv import write_csv
 from pbfm.motions.formats.packed import write_packed
 from pbfm.motions.formats.raw import listed
 from pbfm.motions.loading import read_each, repaired_clips
 from pbfm.motions.recording import HINTS_FILE, Hints, Recording
+from pbfm.progress import console
 
 
 @contextlib.contextmanager
@@ -51,7 +51,7 @@ def save(recordings: Sequence[Recording], path: Path) -> None:
             write_csv(draft, recordings[0].qpos)
             if fps := recordings[0].fps:
                 summary += f" at {fps:g} fps. CSV stores no rate, so put `fps = {fps:g}` in its {HINTS_FILE}"
-    tell(f"{summary}.")
+    console.print(f"{summary}.")
 
 
 def convert(paths: Sequence[Path], out: Path, hints: Hints, repair: bool, clip: str | None) -> None:
@@ -72,5 +72,5 @@ def convert(paths: Sequence[Path], out: Path, hints: Hints, repair: bool, clip: 
     require(chosen, f"no motion is called {clip!r}; there are {listed(r.name for r in recordings)}")
     for recording in chosen:
         if recording.notes:
-            tell(f"{recording.name}: {'; '.join(recording.notes)}")
+            console.print(f"{recording.name}: {'; '.join(recording.notes)}")
     save(chosen, out)
