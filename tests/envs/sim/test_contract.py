@@ -199,14 +199,14 @@ def test_a_diverged_world_spares_the_others_and_can_start_again(engine, sim, spe
     torch.testing.assert_close(run(sim, standing(), 2).qpos, sound.qpos, atol=1e-4, rtol=0)
 
 
-def test_a_restored_state_continues_as_it_did(sim):
+def test_a_restored_environment_continues_as_it_did(env, sim):
     start = standing()
     start.qvel.normal_(std=0.2)
     run(sim, start, 2)
-    saved = {name: tensor.clone() for name, tensor in sim.state().items()}
+    saved = {name: tensor.clone() for name, tensor in env.state().items()}
     expected = sim.step(holding(start.qpos), None)
     run(sim, tumbling(), 1)
-    sim.restore(saved)
+    env.restore(saved)
     torch.testing.assert_close(sim.step(holding(start.qpos), None).qvel, expected.qvel, atol=1e-3, rtol=0)
 
 

@@ -17,10 +17,11 @@ from pbfm.envs.sim.protocol import CONTACT_LINKS, Drive, Push, SimState
 from pbfm.errors import require
 from pbfm.robot import g1
 from pbfm.robot.rotations import quat_to_matrix
+from pbfm.state import Stateful
 from pbfm.terrains.map import TerrainMap
 
 
-class IsaacLabSimulator:
+class IsaacLabSimulator(Stateful):
     """A `Simulator`. Isaac Lab holds one scene per process, so making another of these closes this one."""
 
     backend: Newton | PhysX = Newton()
