@@ -5,7 +5,7 @@ from torch import Tensor
 
 from pbfm.sampling import Sampler
 from pbfm.state import Stateful
-from pbfm.terrains.config import FAMILY_SHARES
+from pbfm.terrains.config import FAMILY_SHARES, OWN_SHARE
 from pbfm.terrains.map import TILE, TerrainMap
 
 PROMOTION, DEMOTION = 1.0, 0.25
@@ -20,7 +20,7 @@ class Curriculum(Stateful):
     def __init__(self, terrain: TerrainMap, count: int, device: torch.device) -> None:
         families = terrain.config.families
         self.centres = torch.tensor(terrain.centres, dtype=torch.float32, device=device)
-        shares = torch.tensor([FAMILY_SHARES[family] for family in families]).cumsum(0)
+        shares = torch.tensor([FAMILY_SHARES.get(family, OWN_SHARE) for family in families]).cumsum(0)
         spread = (torch.arange(count) + 0.5) * (5**0.5 - 1) / 2 % 1  # any range of worlds has the shares
         self.family = torch.searchsorted(shares / shares[-1], spread).to(device)
         self.flat = families.index("flat") if "flat" in families else None

@@ -2,6 +2,7 @@
 
 A family is a function of difficulty (0 to 1) and a random generator. It returns the shapes that fill a
 tile's interior, the square of half-width `HALF` about the origin, whose surroundings are at height zero.
+Whatever the shapes leave uncovered is level with those surroundings.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage
 
-from pbfm.terrains.shapes import Box, HeightField, Shape
+from pbfm.terrains.shapes import Box, HeightField, Shape, blocks
 
 HALF = 2.0
 GRID = 0.2
@@ -98,15 +99,5 @@ def _with_centre(cells: np.ndarray, height: float) -> np.ndarray:
 
 
 def _blocks(cells: np.ndarray) -> list[Shape]:
-    """Cover a grid of heights with few boxes, since physics slows with their number."""
-    shapes: list[Shape] = []
-    todo = np.ones(cells.shape, bool)
-    for i, j in np.ndindex(cells.shape):
-        if todo[i, j]:
-            level = todo & (cells == cells[i, j])
-            width = np.cumprod(level[i, j:]).sum()
-            length = np.cumprod(level[i:, j : j + width].all(1)).sum()
-            todo[i : i + length, j : j + width] = False
-            x, y = i * GRID - HALF, j * GRID - HALF
-            shapes.append(Box((x, x + length * GRID), (y, y + width * GRID), cells[i, j]))
-    return shapes
+    edges = np.arange(_CELLS + 1) * GRID - HALF
+    return blocks(cells, edges, edges)

@@ -6,7 +6,8 @@ import numpy as np
 import trimesh
 
 from pbfm.terrains.config import FAMILY_NAMES, NUM_ROWS, TerrainConfig
-from pbfm.terrains.families import FAMILIES, HALF
+from pbfm.terrains.families import HALF
+from pbfm.terrains.lookup import find_family
 from pbfm.terrains.shapes import Box, Shape
 
 TILE = 5.0
@@ -39,10 +40,11 @@ class TerrainMap:
         rims_x, rims_y = _rims(self.centres[:, 0, 0]), _rims(self.centres[0, :, 1])
         shapes: list[Shape] = [Box(rim, along_y, 0.0) for rim in rims_x]
         shapes += [Box(along_x, rim, 0.0) for rim in rims_y]
+        families = [find_family(name) for name in self.config.families]
         for i, row in enumerate(self.config.rows):
-            for j, family in enumerate(self.config.families):
-                rng = np.random.default_rng([self.config.seed, FAMILY_NAMES.index(family), row])
-                shapes += [shape.moved(*self.centres[i, j]) for shape in FAMILIES[family](row / (NUM_ROWS - 1), rng)]
+            for j, name in enumerate(self.config.families):
+                rng = np.random.default_rng([self.config.seed, (*FAMILY_NAMES, name).index(name), row])
+                shapes += [shape.moved(*self.centres[i, j]) for shape in families[j](row / (NUM_ROWS - 1), rng)]
         return shapes
 
 

@@ -48,9 +48,33 @@ class HeightField(_Patch):
         index = np.arange(nx * ny).reshape(nx, ny)
         a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
         faces = np.stack([a, b, c, a, c, d], -1).reshape(-1, 3)  # cut along the diagonal that MuJoCo uses
-        return trimesh.Trimesh(np.stack([x, y, self.heights], -1).reshape(-1, 3), faces, process=False)
+        surface = np.stack([x, y, self.heights], -1).reshape(-1, 3)
+
+        # Walls down to bedrock, so that the camera cannot see under an edge that stands proud.
+        top = np.concatenate([index[:-1, 0], index[-1, :-1], index[:0:-1, -1], index[0, :0:-1]])
+        foot = len(surface) + np.arange(len(top))
+        walls = np.stack([top, foot, np.roll(foot, -1), top, np.roll(foot, -1), np.roll(top, -1)], -1).reshape(-1, 3)
+        vertices = np.vstack([surface, surface[top] * [1, 1, 0] + [0, 0, BEDROCK]])
+        return trimesh.Trimesh(vertices, np.vstack([faces, walls]), process=False)
 
 
 Shape = Box | HeightField
 
 _CUBE = trimesh.creation.box(bounds=[[0, 0, 0], [1, 1, 1]])
+
+
+def blocks(cells: np.ndarray, x: np.ndarray, y: np.ndarray) -> list[Shape]:
+    """Cover a grid of heights with few boxes, since physics slows with their number.
+
+    `x` and `y` are the edges of the cells. Cells that hold NaN stay uncovered.
+    """
+    shapes: list[Shape] = []
+    todo = ~np.isnan(cells)
+    for i, j in np.ndindex(cells.shape):
+        if todo[i, j]:
+            level = todo & (cells == cells[i, j])
+            width = np.cumprod(level[i, j:]).sum()
+            length = np.cumprod(level[i:, j : j + width].all(1)).sum()
+            todo[i : i + length, j : j + width] = False
+            shapes.append(Box((x[i], x[i + length]), (y[j], y[j + width]), cells[i, j]))
+    return shapes

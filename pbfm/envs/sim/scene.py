@@ -15,6 +15,10 @@ _NET_FORCE = (1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 3, 1)
 
 
 def scene_model(robot: g1.Robot, terrain: TerrainMap, physics: PhysicsConfig) -> mujoco.MjModel:
+    return scene_spec(robot, terrain, physics).compile()
+
+
+def scene_spec(robot: g1.Robot, terrain: TerrainMap, physics: PhysicsConfig) -> mujoco.MjSpec:
     """Its sensors give the net force that each of `CONTACT_LINKS` exerts, in the world frame."""
     spec = robot_spec(robot)
     spec.option.timestep = g1.CONTROL_DT / physics.substeps
@@ -32,7 +36,7 @@ def scene_model(robot: g1.Robot, terrain: TerrainMap, physics: PhysicsConfig) ->
             objname=g1.LINK_NAMES[link],
             intprm=_NET_FORCE,
         )
-    return spec.compile()
+    return spec
 
 
 def _add_shape(spec: mujoco.MjSpec, name: str, shape: Shape) -> None:
