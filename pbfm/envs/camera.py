@@ -24,8 +24,7 @@ MOUNT_POSITION = (0.0488, 0.0100, 0.4378)
 MOUNT_ANGLES_DEG = (0.68, 48.0, 0.30)
 """Roll, pitch (down) and yaw."""
 _IMAGE_ROWS, _FOCAL = 36, 32.28
-_CACHED_IMAGES = 20  # a CPU tests limbs about three times faster on batches that stay in its cache
-_SEEN_PARTS = ("hip_yaw", "knee", "ankle", "elbow", "wrist")
+_CACHED_IMAGES = 12  # a CPU tests limbs two to three times faster on batches that stay in its cache
 
 
 def pixel_rays(config: CameraConfig) -> Tensor:
@@ -96,7 +95,7 @@ class DepthCamera(Stateful):
         self.config, self.ground, self.kinematics, self.random = config, ground, kinematics, random
         self.ring = FrameRing(config, 1, count, device)
         self.rays = pixel_rays(config).flatten(0, 1).to(device)
-        limbs = [i for i, c in enumerate(g1.CAPSULES) if any(part in c.link for part in _SEEN_PARTS)]
+        limbs = [i for i, c in enumerate(g1.CAPSULES) if c.link.startswith(("left", "right"))]
         self.limbs = torch.tensor(limbs, device=device)
         self.blur = tuple(matrix.to(device) for matrix in _BLUR)
         self.axes = torch.eye(3, device=device)[[0, 1, 2, 2]]  # of the mount's roll, pitch and yaw, and the heading
@@ -162,8 +161,7 @@ class DepthCamera(Stateful):
 def _capsule_depth(rays: Tensor, start: Tensor, end: Tensor, radius: Tensor) -> Tensor:
     """Where `rays` (R, 3) from the origin first meet capsules (n, C, 3); far away if they miss. (n, R).
 
-    Each ray is tested against the capsule's sphere that lies nearest to it. The outline is exact, and
-    the depth is exact for a capsule seen from the side and at most a radius too far otherwise.
+    A ray enters a capsule through one of its spheres: the one level with where it enters the endless cylinder.
     """
     length = rays.norm(dim=-1)
     unit = (rays / length[:, None]).T.contiguous()
@@ -176,8 +174,9 @@ def _capsule_depth(rays: Tensor, start: Tensor, end: Tensor, radius: Tensor) -> 
     parts = len(start) // _CACHED_IMAGES + 1 if rays.is_cpu else 1
     for foot, axis, low, high, reach in zip(*(x.tensor_split(parts) for x in lines), strict=True):
         along, slant = foot @ unit, axis @ unit  # (n, C, R)
-        centre = torch.addcmul(rays.new_full((), 1 + 1e-6), slant, slant, value=-1)
-        centre = torch.div(slant, centre, out=centre).mul_(along).clamp_min_(low).clamp_max_(high)
+        spare = torch.addcmul(rays.new_full((), 1 + 1e-6), slant, slant, value=-1)
+        root = (spare * reach).addcmul_(along, along).clamp_min_(1e-12).sqrt_()
+        centre = torch.sub(along, root, out=root).mul_(slant).div_(spare).clamp_min_(low).clamp_max_(high)
         along.addcmul_(centre, slant)
         inside = torch.addcmul(reach, centre, centre, value=-1, out=centre).addcmul_(along, along)
         # A miss is first put far behind the camera; then all that is behind goes far ahead.

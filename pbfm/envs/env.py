@@ -32,7 +32,7 @@ class Observation:
 
     # What the robot senses.
     sensed: Tensor  # (N, 1 + history, 93), newest first, noisy; zero before the episode
-    depth: Tensor  # (N, 18, 32) uint8, the newest frame to have arrived
+    depth: Tensor  # (N, 18, 32) uint8, the newest frame to have arrived, which after a reset may be the last episode's
     depth_arrived: Tensor  # (N,) whether it arrived in this step, and belongs to this episode
     # Privileged, and free of noise.
     bodies: Bodies

@@ -9,6 +9,8 @@ from pbfm.robot.kinematics import Kinematics
 from pbfm.robot.rotations import heading, quat_about, quat_multiply, rotate_xy
 from pbfm.terrains.ground import Ground
 
+_POINTS_PER_CAPSULE = 9  # closer together than a sole rail is thick, so that no stair corner fits between
+
 
 class Start(NamedTuple):
     qpos: Tensor  # (N, 36)
@@ -36,8 +38,8 @@ def place(start: Start, position: Tensor, facing: Tensor, kinematics: Kinematics
 
     bodies = kinematics(qpos, qvel)
     ends = bodies.to_world(kinematics.capsule_ends(bodies).flatten(1, 2)).unflatten(1, (-1, 2))
-    along = torch.linspace(0, 1, 3, device=qpos.device)[:, None]
-    x, y, z = ends[:, :, :1].lerp(ends[:, :, 1:], along).unbind(-1)  # (N, capsules, 3) each
+    along = torch.linspace(0, 1, _POINTS_PER_CAPSULE, device=qpos.device)[:, None]
+    x, y, z = ends[:, :, :1].lerp(ends[:, :, 1:], along).unbind(-1)  # (N, capsules, points) each
     radius = kinematics.capsule_radius[:, None]
     corners = [ground.height(x + dx, y + dy) for dx in (-radius, radius) for dy in (-radius, radius)]
     underside = z - radius

@@ -1,8 +1,8 @@
 """How fast the environment steps, beside its physics alone."""
 
-import time
 from collections.abc import Callable
 from functools import partial
+from time import perf_counter
 
 import torch
 
@@ -59,7 +59,7 @@ def env_rates(
 def _timed(work: Callable[[], object], device: torch.device) -> float:
     synchronise = torch.get_device_module(device).synchronize
     synchronise(device)
-    start = time.perf_counter()
+    start = perf_counter()
     work()
     synchronise(device)
-    return time.perf_counter() - start
+    return perf_counter() - start

@@ -25,6 +25,8 @@ class MujocoSimulator(Stateful):
         self.device = device
         self.substeps = physics.substeps
         self.model = scene_model(robot, terrain, physics)
+        # MuJoCo must restart a diverged world at once: a NaN position over a height field crashes it.
+        self.model.opt.disableflags &= ~mujoco.mjtDisableBit.mjDSBL_AUTORESET.value
         self.batch = batch = Batch(self.model, count, torch.get_num_threads())
         self.rows = torch.from_numpy(batch.state)
         self._qpos, self._qvel, self._warmstart, self._target, self._extra, self._wrench = (
@@ -34,6 +36,7 @@ class MujocoSimulator(Stateful):
         self._gain, self._bias, self._range = (
             torch.from_numpy(batch.expand(f"actuator_{name}")) for name in ("gainprm", "biasprm", "forcerange")
         )
+        self._time = batch.bind("time")
         self._contact = batch.bind("sensordata")
         # Diverged worlds are counted by the environment; MuJoCo would also log each to the working folder.
         mujoco.set_mju_user_warning(lambda message: None)
@@ -59,10 +62,12 @@ class MujocoSimulator(Stateful):
         self._extra[:, 6:] = drive.extra
         if push:
             self._wrench[:, push.link + 1, :3] = push.force
+        self._time[:] = 1  # such a restart shows as a clock that went back to zero
         try:
             self.batch.step(nstep=self.substeps)
         except SimulationError as error:
-            self._qpos[error.ids] = torch.nan
+            self._time[error.ids] = 0
+        self._qpos[self._time < 1] = torch.nan
         if push:
             self._wrench[:, push.link + 1] = 0
         contact = torch.from_numpy(np.negative(self._contact)).unflatten(1, (-1, 3))
