@@ -10,39 +10,22 @@ from torch import Tensor, nn
 class Stateful:
     """An object whose changing state is the attributes named in `saved`.
 
-    Each is a tensor, a tuple of them, a number, a generator, a module, an optimiser or another `Stateful`.
+    Each is a number, a tensor, a generator, a module or another `Stateful`, or a tuple of any but numbers.
     """
 
     saved: ClassVar[tuple[str, ...]] = ()
 
     def state(self) -> dict[str, Tensor]:
         """The state as named tensors, which may share memory with the live ones."""
-        return {f"{name}{key}": x for name in self.saved for key, x in _tensors(getattr(self, name))}
+        return {key: x for name in self.saved for key, x in _tensors(getattr(self, name), name)}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         """Take over a result of `state()`. Tensors are written in place."""
         for name in self.saved:
-            match value := getattr(self, name):
-                case Stateful():
-                    value.restore(section(state, name))
-                case nn.Module():
-                    value.load_state_dict(section(state, name))
-                case torch.optim.Optimizer():
-                    slots: dict[int, dict[str, Tensor]] = {}
-                    for key, tensor in section(state, name).items():
-                        index, slot = key.split(".")
-                        slots.setdefault(int(index), {})[slot] = tensor.clone()
-                    value.load_state_dict({**value.state_dict(), "state": slots})
-                case torch.Generator():
-                    value.set_state(state[name])
-                case Tensor():
-                    # A buffer that is not yet full may have saved its first rows alone.
-                    (value[: len(state[name])] if value.ndim else value).copy_(state[name])
-                case tuple():
-                    for index, tensor in enumerate(value):
-                        tensor.copy_(state[f"{name}.{index}"])
-                case _:
-                    setattr(self, name, type(value)(state[name].item()))
+            if isinstance(value := getattr(self, name), int | float):
+                setattr(self, name, type(value)(state[name].item()))
+            else:
+                _restore(value, name, state)
 
 
 def section(state: Mapping[str, Tensor], name: str) -> dict[str, Tensor]:
@@ -50,20 +33,34 @@ def section(state: Mapping[str, Tensor], name: str) -> dict[str, Tensor]:
     return {key.removeprefix(f"{name}."): x for key, x in state.items() if key.startswith(f"{name}.")}
 
 
-def _tensors(value: Any) -> Iterator[tuple[str, Tensor]]:
+def _tensors(value: Any, name: str) -> Iterator[tuple[str, Tensor]]:
     match value:
         case Stateful():
-            yield from ((f".{key}", x) for key, x in value.state().items())
+            yield from ((f"{name}.{key}", x) for key, x in value.state().items())
         case nn.Module():
-            yield from ((f".{key}", x) for key, x in value.state_dict().items())
-        case torch.optim.Optimizer():
-            for index, slots in value.state_dict()["state"].items():
-                yield from ((f".{index}.{slot}", x) for slot, x in slots.items())
+            yield from value.state_dict(prefix=f"{name}.").items()
         case torch.Generator():
-            yield "", value.get_state()
+            yield name, value.get_state()
         case Tensor():
-            yield "", value
+            yield name, value
         case tuple():
-            yield from ((f".{index}", x) for index, x in enumerate(value))
+            for index, part in enumerate(value):
+                yield from _tensors(part, f"{name}.{index}")
         case _:
-            yield "", torch.tensor(value, dtype=torch.float64)
+            yield name, torch.tensor(value, dtype=torch.float64)
+
+
+def _restore(value: Any, name: str, state: Mapping[str, Tensor]) -> None:
+    match value:
+        case Stateful():
+            value.restore(section(state, name))
+        case nn.Module():
+            value.load_state_dict(section(state, name))
+        case torch.Generator():
+            value.set_state(state[name])
+        case Tensor():
+            # A buffer that is not yet full may have saved its first rows alone.
+            (value[: len(state[name])] if value.ndim else value).copy_(state[name])
+        case _:
+            for index, part in enumerate(value):
+                _restore(part, f"{name}.{index}", state)

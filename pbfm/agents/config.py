@@ -114,6 +114,10 @@ class LearnerConfig:
     backward_boost: float = 200.0
     """B's rate starts this many times higher, and settles over `backward_settling` updates."""
     backward_settling: int = 4000
+    cooling_updates: int = 10_000
+    """The actor's and critics' rates fall as 1 / sqrt(1 + updates / this), and exploration noise with them."""
+    coolest: float = 0.25
+    """The share of their first values at which those rates stay. At 1 nothing cools."""
     adam_beta2: float = 0.99
     precondition: int = 512
     """Weight matrices are optimised in their gradients' eigenbasis along sides up to this size. 0 is plain Adam."""
@@ -129,13 +133,17 @@ class LearnerConfig:
     """Compute next actions from the depth features stored at collection, without encoding them again."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """Of hidden layers; losses and outputs are always fp32. `auto` is bf16 where the hardware has it."""
+    compile: Literal["auto", "on", "off"] = "auto"
+    """Compile the update, and on CUDA capture it. `auto` is on for CUDA; on a CPU it needs a C++ compiler."""
 
     def __post_init__(self) -> None:
-        positive(self, "windows", "horizon", "actor_every", "discriminator_every", "backward_settling")
+        positive(
+            self, "windows", "horizon", "actor_every", "discriminator_every", "backward_settling", "cooling_updates"
+        )
         positive(self, "actor_rate", "critic_rate", "discriminator_rate", "backward_rate", "backward_boost")
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
-        non_negative(self, "reconstruction", "gradient_penalty", "noise")
-        shares(self, "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
+        non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition")
+        shares(self, "coolest", "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
         for name in ("discount", "adam_beta2"):
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}")
         require(

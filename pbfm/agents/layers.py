@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from pbfm.distributed import averaged
+
 
 def project(vector: Tensor) -> Tensor:
     """Onto the latent sphere, whose radius is the square root of its dimension."""
@@ -144,9 +146,9 @@ class Normaliser(nn.Module):
         return (x - self.mean) / self.deviation
 
     def update(self, batch: Tensor) -> None:
+        """Take in this process's `batch` (n, size), and every other's."""
         self.count.add_(1)
-        rate = (1 / self.count).clamp(min=self.momentum)
-        mean = batch.mean(0)
-        spread = (batch - mean).square().mean(0) + (1 - rate) * (mean - self.mean).square()
-        self.variance.lerp_(spread, rate)
-        self.mean.lerp_(mean, rate)
+        rate, offset = (1 / self.count).clamp(min=self.momentum), batch - self.mean
+        shift, square = averaged([offset.mean(0), offset.square().mean(0)])
+        self.variance.lerp_((square - rate * shift.square()).clamp(min=0), rate)
+        self.mean.add_(rate * shift)

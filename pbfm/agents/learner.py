@@ -1,21 +1,26 @@
 """The update: optimiser steps on the `Objective`, then the targets follow."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from pbfm.agents.batch import Batch
 from pbfm.agents.config import LearnerConfig, ModelConfig
+from pbfm.agents.graph import Graphed
 from pbfm.agents.layers import project
 from pbfm.agents.losses import effective_rank
 from pbfm.agents.objective import Metrics, Objective
 from pbfm.agents.optimiser import Soap
+from pbfm.distributed import averaged
 from pbfm.envs.config import EnvConfig
 from pbfm.state import Stateful
 
 RECENT_LATENTS = 8192
+_EASING_UPDATES = 400
 
 
 def uses_bf16(config: LearnerConfig, device: torch.device) -> bool:
@@ -27,13 +32,23 @@ def uses_bf16(config: LearnerConfig, device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-class Learner(Stateful):
-    """Owns the networks and their optimisers. No update reads a tensor back to the host."""
+class Optimisers(NamedTuple):
+    backward: Soap
+    values: Soap
+    actor: Soap
+    discriminator: Soap
 
-    saved = (
-        *("objective", "averaged_actor", "updates", "recent_latents"),
-        *("value_optimiser", "actor_optimiser", "discriminator_optimiser"),
-    )
+
+class Outcome(NamedTuple):
+    metrics: Metrics
+    gradients: dict[str, Sequence[Tensor]]  # by optimiser
+    candidates: Tensor
+
+
+class Learner(Stateful):
+    """Owns the networks and their optimisers. An update reads no tensor back to the host."""
+
+    saved = ("objective", "averaged_actor", "updates", "inherited_updates", "recent_latents", "optimisers")
 
     def __init__(self, config: LearnerConfig, model: ModelConfig, env: EnvConfig, device: torch.device) -> None:
         self.config, self.device = config, device
@@ -42,74 +57,103 @@ class Learner(Stateful):
         self.averaged_actor.normalise = nets.actor.normalise
         self.bf16 = uses_bf16(config, device)
         self.updates = 0
+        self.inherited_updates = 0
+        """Those made on the networks before this run, if it started from a saved policy. Schedules count them."""
         self.recent_latents = project(torch.randn(RECENT_LATENTS, model.latent, device=device))
         """The latest candidate latents, for the worlds that follow no clip."""
 
-        def adam(*groups: tuple[Iterable[nn.Parameter], float]) -> Soap:
-            settings = [{"params": list(parameters), "lr": rate} for parameters, rate in groups]
-            return Soap(settings, config.adam_beta2, config.precondition)
-
-        self.value_optimiser = adam(
-            (nets.backward.parameters(), config.backward_rate),
-            ([*nets.values.parameters(), *nets.decoder.parameters()], config.critic_rate),
+        soap = partial(Soap, beta2=config.adam_beta2, largest=config.precondition)
+        self.optimisers = Optimisers(
+            backward=soap(nets.backward.parameters(), config.backward_rate),
+            values=soap([*nets.values.parameters(), *nets.decoder.parameters()], config.critic_rate),
+            actor=soap(nets.actor.parameters(), config.actor_rate),
+            discriminator=soap(nets.discriminator.parameters(), config.discriminator_rate),
         )
-        self.actor_optimiser = adam((nets.actor.parameters(), config.actor_rate))
-        self.discriminator_optimiser = adam((nets.discriminator.parameters(), config.discriminator_rate))
+        compiled = config.compile == "on" or (config.compile == "auto" and device.type == "cuda")
+        self.wrap: Callable[[Callable[[Batch], Outcome]], Callable[[Batch], Outcome]]
+        self.wrap = Graphed if compiled else lambda function: function
+        self.kinds: dict[tuple[bool, bool], Callable[[Batch], Outcome]] = {}
+        """The update's work on the device, by whether it trains the actor and the discriminator."""
 
     @property
     def trains_actor(self) -> bool:
         """Whether the next update includes an actor step, and so needs depth."""
         return self.updates % self.config.actor_every == 0
 
+    @property
+    def age(self) -> int:
+        return self.updates + self.inherited_updates
+
+    @property
+    def warmth(self) -> float:
+        """From 1 down to `coolest`: long steps find balance sooner, and short ones make it precise."""
+        return max(self.config.coolest, (1 + self.age / self.config.cooling_updates) ** -0.5)
+
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
     def update(self, batch: Batch) -> Metrics:
-        config, nets = self.config, self.objective
-        unsettled = max(0.0, 1 - self.updates / config.backward_settling)
-        self.value_optimiser.param_groups[0]["lr"] = config.backward_rate * config.backward_boost**unsettled
+        config = self.config
+        unsettled = max(0.0, 1 - self.age / config.backward_settling)
+        self.optimisers.backward.rate.fill_(config.backward_rate * config.backward_boost**unsettled)
+        # A new optimiser's first steps are its longest, and would undo what inherited networks know.
+        share = self.warmth * min(1.0, (self.updates + 1) / _EASING_UPDATES if self.inherited_updates else 1.0)
+        self.optimisers.values.rate.fill_(config.critic_rate * share)
+        self.optimisers.actor.rate.fill_(config.actor_rate * share)
 
-        metrics = {}
-        with self.autocast():
-            prepared = nets.prepare(batch)
-        if self.updates % config.discriminator_every == 0:
-            with self.autocast():
-                loss = nets.discriminator_loss(batch, prepared)
-            _descend(self.discriminator_optimiser, loss, self.updates // config.discriminator_every)
-            metrics = {
-                "loss/discriminator": loss.detach(),
-                "backward/rank": effective_rank(prepared.embedded.detach()),
-            }
+        kind = self.trains_actor, self.updates % config.discriminator_every == 0
+        if kind not in self.kinds:
+            self.kinds[kind] = self.wrap(partial(self._train, *kind))
+        metrics, gradients, candidates = self.kinds[kind](batch)
 
-        with self.autocast():
-            loss, terms = nets.value_loss(batch, prepared)
-        _descend(self.value_optimiser, loss, self.updates)
-        metrics |= terms
-
+        for name, gradient in gradients.items():
+            getattr(self.optimisers, name).adapt(gradient)
         if self.trains_actor:
-            with self.autocast():
-                loss, terms = nets.actor_loss(batch, prepared)
-            _descend(self.actor_optimiser, loss, self.updates // config.actor_every)
-            metrics |= terms
             # The average forgets faster at first, so that a short run saves what it has learnt.
-            _follow(self.averaged_actor, nets.actor, max(config.average_rate, 10 / (10 + self.updates)))
-
-        _follow(nets.target_backward, nets.backward.network, config.fb_target_rate)
-        for index, (target, network) in enumerate(zip(nets.target_values, nets.values, strict=True)):
-            _follow(target, network, config.critic_target_rate if index else config.fb_target_rate)
-        latest = prepared.candidates[:RECENT_LATENTS]
+            _follow(self.averaged_actor, self.objective.actor, max(config.average_rate, 10 / (10 + self.age)))
+        latest = candidates[:RECENT_LATENTS]
         rows = torch.arange(len(latest), device=self.device) + self.updates * len(latest)
         self.recent_latents[rows % RECENT_LATENTS] = latest
         self.updates += 1
         return metrics
 
+    def _train(self, actor: bool, discriminator: bool, batch: Batch) -> Outcome:
+        config, nets, metrics, gradients = self.config, self.objective, {}, {}
+        with self.autocast():
+            prepared = nets.prepare(batch)
+        if discriminator:
+            with self.autocast():
+                loss = nets.discriminator_loss(batch, prepared)
+            gradients |= self._descend(loss, "discriminator")
+            metrics["loss/discriminator"] = loss.detach()
+            metrics["backward/rank"] = effective_rank(prepared.embedded.detach())
 
-def _descend(optimiser: Soap, loss: Tensor, steps: int) -> None:
-    """One step on the optimiser's own parameters; no other weight's gradient is even computed."""
-    optimiser.zero_grad()
-    loss.backward(inputs=[parameter for group in optimiser.param_groups for parameter in group["params"]])
-    optimiser.rebase(steps)
-    optimiser.step()
+        with self.autocast():
+            loss, terms = nets.value_loss(batch, prepared)
+        gradients |= self._descend(loss, "backward", "values")
+        metrics |= terms
+
+        if actor:
+            with self.autocast():
+                loss, terms = nets.actor_loss(batch, prepared)
+            gradients |= self._descend(loss, "actor")
+            metrics |= terms
+
+        _follow(nets.target_backward, nets.backward.network, config.fb_target_rate)
+        for index, (target, network) in enumerate(zip(nets.target_values, nets.values, strict=True)):
+            _follow(target, network, config.critic_target_rate if index else config.fb_target_rate)
+        return Outcome(metrics, gradients, prepared.candidates)
+
+    def _descend(self, loss: Tensor, *names: str) -> dict[str, Sequence[Tensor]]:
+        """One step of the named optimisers. No other weight's gradient is even computed."""
+        optimisers: dict[str, Soap] = {name: getattr(self.optimisers, name) for name in names}
+        weights = [weight for optimiser in optimisers.values() for weight in optimiser.weights]
+        remaining = iter(averaged(torch.autograd.grad(loss, weights, materialize_grads=True)))
+        gradients: dict[str, Sequence[Tensor]] = {}
+        for name, optimiser in optimisers.items():
+            gradients[name] = [next(remaining) for _ in optimiser.weights]
+            optimiser.step(gradients[name])
+        return gradients
 
 
 @torch.no_grad()

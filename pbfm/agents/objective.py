@@ -1,7 +1,7 @@
 """All trained networks, and what each of them minimises on a `Batch`."""
 
 import copy
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,9 @@ from pbfm.motions.library import LOOK_AHEAD
 from pbfm.robot import features, g1
 
 MAX_LOGIT = 13.8
+_UNGUIDED_ANCHOR = 0.1
 Metrics = dict[str, Tensor]
+T = TypeVar("T")
 
 
 class View(NamedTuple):
@@ -195,7 +197,7 @@ class Objective(nn.Module):
         }
 
     @staticmethod
-    def _view_of(head: str, per_view: list):
+    def _view_of(head: str, per_view: list[T]) -> T:
         return per_view[-1 if head in COLLECTED_HEADS else 0]
 
     def _trunk_share(self, head: str) -> float:
@@ -219,9 +221,6 @@ class Objective(nn.Module):
 
     def _pairs(self, state: Tensor, latent: Tensor) -> Tensor:
         return torch.cat([self.backward.normalise(state), latent], 1)
-
-
-_UNGUIDED_ANCHOR = 0.1
 
 
 def _noisy(action: Tensor, noise: Tensor) -> Tensor:

@@ -1,81 +1,98 @@
-"""Adam in the eigenbasis of each weight matrix's gradients (SOAP; Vyas et al., 2024).
+"""Adam in the eigenbasis of each weight matrix's gradients (the SOAP optimiser).
 
 The networks' inputs are strongly correlated: steps of history, joint angles and their targets. What decides
-balance lies in their small differences, which Adam learns slowly and this optimiser as fast as anything else.
+balance lies in their small differences, which plain Adam learns last.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-_BETA1, _EPSILON = 0.9, 1e-8
-_SAMPLE_EVERY, _REBASE_EVERY, _MEMORY = 4, 100, 0.97
+from pbfm.state import Stateful
+
+_SAMPLE_EVERY, _MEMORY = 4, 0.97
+_TURN_EVERY, _TURN_EARLY_EVERY = 100, 20
 
 
-class Soap(torch.optim.Optimizer):
-    """Call `rebase` before each `step`. Only `rebase` keeps count on the host, so `step` can be captured."""
+class _Frame(Stateful):
+    """One weight's Adam moments, and the axes that they are kept in."""
 
-    def __init__(self, groups: Iterable[dict[str, Any]], beta2: float, largest: int) -> None:
+    saved = ("step", "mean", "square", "axes", "moments")
+
+    def __init__(self, weight: Tensor, largest: int) -> None:
+        self.step, self.mean, self.square = weight.new_zeros(()), torch.zeros_like(weight), torch.zeros_like(weight)
+        self.sides = [side for side, size in enumerate(weight.shape) if weight.ndim == 2 and 1 < size <= largest]
+        self.axes = tuple(torch.eye(weight.shape[side]).to(weight) for side in self.sides)
+        self.moments = tuple(torch.zeros_like(axes) for axes in self.axes)
+
+    def into(self, matrix: Tensor) -> Tensor:
+        for side, axes in zip(self.sides, self.axes, strict=True):
+            matrix = matrix @ axes if side else axes.T @ matrix
+        return matrix.contiguous()
+
+    def out_of(self, matrix: Tensor) -> Tensor:
+        for side, axes in zip(self.sides, self.axes, strict=True):
+            matrix = matrix @ axes.T if side else axes @ matrix
+        return matrix
+
+    def sample(self, gradient: Tensor) -> None:
+        for side, moment in zip(self.sides, self.moments, strict=True):
+            rows = gradient.T if side else gradient
+            moment.addmm_(rows, rows.T, beta=_MEMORY)
+
+    def turn(self) -> None:
+        mean = self.out_of(self.mean)
+        for axes, moment in zip(self.axes, self.moments, strict=True):
+            # An unused input's row of zeros would lead the solver into denormal numbers.
+            scaled = (moment / moment.trace()).nan_to_num(0, 0, 0) + 1e-9 * torch.eye(len(moment)).to(moment)
+            axes.copy_(torch.linalg.eigh(scaled).eigenvectors)
+        self.mean.copy_(self.into(mean))
+        # Where a turned mean outgrew its second moment, the next steps would be far too long.
+        torch.maximum(self.square, self.mean.square(), out=self.square)
+
+
+class Soap(Stateful):
+    """`step` only launches work on the device, so it can be captured. Call `adapt` after each."""
+
+    saved = ("steps", "frames")
+
+    def __init__(self, weights: Iterable[nn.Parameter], rate: float, beta2: float, largest: int) -> None:
         """Matrices are rotated on each side that is no longer than `largest`. With 0, this is Adam."""
-        super().__init__(groups, {})
-        self.beta2 = beta2
-        for weight in self._weights():
-            state = self.state[weight]
-            state["step"] = weight.new_zeros(())
-            state["mean"], state["square"] = torch.zeros_like(weight), torch.zeros_like(weight)
-            for side, size in zip(("rows", "columns"), weight.shape if weight.ndim == 2 else (), strict=False):
-                if 1 < size <= largest:
-                    state[side] = torch.eye(size, dtype=weight.dtype, device=weight.device)
-                    state[f"{side}_moment"] = torch.zeros_like(state[side])
+        self.weights, self.beta2, self.steps = list(weights), beta2, 0
+        self.rate = self.weights[0].new_tensor(rate)
+        self.frames = tuple(_Frame(weight.detach(), largest) for weight in self.weights)
 
     @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            weights = [weight for weight in group["params"] if weight.grad is not None]
-            states = [self.state[weight] for weight in weights]
-            moves = [torch.zeros_like(weight) for weight in weights]
-            gradients = [_into(state, weight.grad) for state, weight in zip(states, weights, strict=True)]
-            means, squares, steps = ([state[slot] for state in states] for slot in ("mean", "square", "step"))
-            adam(
-                *(moves, gradients, means, squares, [], steps),
-                **{"lr": group["lr"], "beta1": _BETA1, "beta2": self.beta2, "eps": _EPSILON, "weight_decay": 0.0},
-                **{"fused": True, "amsgrad": False, "maximize": False},
-            )
-            torch._foreach_add_(weights, [_out_of(state, move) for state, move in zip(states, moves, strict=True)])
+    def step(self, gradients: Sequence[Tensor]) -> None:
+        moves = [torch.zeros_like(weight) for weight in self.weights]
+        adam(
+            params=moves,
+            grads=[frame.into(gradient) for frame, gradient in zip(self.frames, gradients, strict=True)],
+            exp_avgs=[frame.mean for frame in self.frames],
+            exp_avg_sqs=[frame.square for frame in self.frames],
+            max_exp_avg_sqs=[],
+            state_steps=[frame.step for frame in self.frames],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=self.beta2,
+            lr=1.0,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+        for weight, frame, move in zip(self.weights, self.frames, moves, strict=True):
+            weight.addcmul_(frame.out_of(move), self.rate)
 
     @torch.no_grad()
-    def rebase(self, steps: int) -> None:
-        """Now and then, take in the present gradients and turn to their eigenvectors. `steps` have been made."""
-        due = steps % (_REBASE_EVERY if steps > _REBASE_EVERY else 20) == 0
-        for weight in self._weights() if steps % _SAMPLE_EVERY == 0 else ():
-            state = self.state[weight]
-            sides = [side for side in ("rows", "columns") if side in state and weight.grad is not None]
-            for side in sides:
-                gradient = weight.grad if side == "rows" else weight.grad.T
-                state[f"{side}_moment"].addmm_(gradient, gradient.T, beta=_MEMORY)
-            if due and sides:
-                mean = _out_of(state, state["mean"])
-                for side in sides:
-                    moment = state[f"{side}_moment"]
-                    # A dead unit's zero row would let the solver meet denormal numbers, and fail to converge.
-                    scaled = moment / moment.trace().clamp(min=1e-30) + 1e-9 * torch.eye(len(moment)).to(moment)
-                    state[side].copy_(torch.linalg.eigh(scaled.nan_to_num()).eigenvectors)
-                state["mean"].copy_(_into(state, mean))
-                # Where a turned mean outgrows its old second moment, the next steps would be far too long.
-                torch.maximum(state["square"], state["mean"].square(), out=state["square"])
-
-    def _weights(self) -> list[nn.Parameter]:
-        return [weight for group in self.param_groups for weight in group["params"]]
-
-
-def _into(state: dict[str, Tensor], matrix: Tensor) -> Tensor:
-    matrix = state["rows"].T @ matrix if "rows" in state else matrix
-    return matrix @ state["columns"] if "columns" in state else matrix
-
-
-def _out_of(state: dict[str, Tensor], matrix: Tensor) -> Tensor:
-    matrix = state["rows"] @ matrix if "rows" in state else matrix
-    return matrix @ state["columns"].T if "columns" in state else matrix
+    def adapt(self, gradients: Sequence[Tensor]) -> None:
+        """Take in some of the gradients, and now and then turn to their eigenvectors."""
+        if self.steps % _SAMPLE_EVERY == 0:
+            turning = self.steps % (_TURN_EVERY if self.steps > _TURN_EVERY else _TURN_EARLY_EVERY) == 0
+            for frame, gradient in zip(self.frames, gradients, strict=True):
+                frame.sample(gradient)
+                if turning and frame.sides:
+                    frame.turn()
+        self.steps += 1

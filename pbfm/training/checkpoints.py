@@ -1,11 +1,13 @@
 """What a run keeps on disk: its checkpoint, its replay and its policies."""
 
+import math
 from dataclasses import asdict
 from pathlib import Path
 
 import torch
 
-from pbfm.agents.policy import LATEST_FILE, policy_file
+from pbfm.agents.policy import BEST_FILE, LATEST_FILE, policy_file
+from pbfm.distributed import rank, world_size
 from pbfm.errors import UserError, require
 from pbfm.settings import from_dict
 from pbfm.state import section
@@ -15,6 +17,7 @@ from pbfm.training.plan import differences
 from pbfm.training.trainer import Trainer
 
 CHECKPOINT_FILE, REPLAY_FILE = "checkpoint.safetensors", "replay.safetensors"
+_SCORE, _AGE = "score", "updates"
 
 _FIXED = (
     *("num_envs", "sim", "device", "seed", "model.", "collection.mirror", "learner.discount"),
@@ -35,9 +38,16 @@ def save_checkpoint(trainer: Trainer, folder: Path) -> None:
     save_policy(trainer, folder / LATEST_FILE)
 
 
-def save_policy(trainer: Trainer, path: Path) -> None:
+def keep_if_best(trainer: Trainer, folder: Path, score: float) -> None:
+    path = folder / BEST_FILE
+    if score > (read_tensors(path, "policy")[0][_SCORE].item() if path.is_file() else -math.inf):
+        save_policy(trainer, path, score)
+
+
+def save_policy(trainer: Trainer, path: Path, score: float = math.nan) -> None:
     """With the critics, and without what can be rebuilt from them: targets and optimiser moments."""
-    networks = trainer.learner.objective.state_dict()
+    networks = trainer.learner.objective.state_dict() | {_SCORE: torch.tensor(score)}
+    networks[_AGE] = torch.tensor(trainer.learner.age)
     skipped = ("actor.", "backward.", "target_")
     trainer.policy.save(
         path,
@@ -67,8 +77,8 @@ def check_resumable(config: TrainConfig, folder: Path) -> None:
         )
 
 
-def restore(trainer: Trainer, folder: Path) -> bool:
-    """Continue from the folder's checkpoint. Returns whether the replay that goes with it was there too."""
+def restore(trainer: Trainer, folder: Path) -> None:
+    """Continue from the folder's checkpoint, and with the replay that goes with it if that is there too."""
     state, header = read_tensors(folder / CHECKPOINT_FILE, "checkpoint")
     same_clips = header["clips"] == _clips_checksum(trainer)
     require(
@@ -77,16 +87,17 @@ def restore(trainer: Trainer, folder: Path) -> bool:
     )
     trainer.restore(state)
     replay = folder / REPLAY_FILE
-    if not replay.is_file() or read_header(replay, "replay") != _replay_header(trainer):
-        return False
-    trainer.replay.restore(read_tensors(replay, "replay")[0])
-    return True
+    if rank() > 0:
+        trainer.reseed()
+    elif world_size() == 1 and replay.is_file() and read_header(replay, "replay") == _replay_header(trainer):
+        trainer.replay.restore(read_tensors(replay, "replay")[0])
 
 
 def start_from(trainer: Trainer, source: str) -> None:
     """Take over the networks of a saved policy."""
     tensors, _ = read_tensors(policy_file(source), "policy")
-    del tensors["states"]
+    trainer.learner.inherited_updates = int(tensors.pop(_AGE))
+    del tensors["states"], tensors[_SCORE]
     tensors |= {f"target_values.{name}": x for name, x in section(tensors, "values").items()}
     tensors |= {f"target_backward.{name}": x for name, x in section(tensors, "backward.network").items()}
     learner = trainer.learner

@@ -21,7 +21,7 @@ _ERROR_NAMES = ("joint_mae_rad", "velocity_error_mps", "heading_error_rad")
 
 
 class Collector(Stateful):
-    """Each call of `step` finishes with the next action chosen, so no observation outlives it."""
+    """A step is `advance`, then `absorb`. It finishes with the next action chosen, so no observation outlives it."""
 
     saved = ("task", "memory", "steps", "action", "latent", "noise", "states")
 
@@ -44,9 +44,13 @@ class Collector(Stateful):
         return self.states[: self.steps * _KEPT_PER_STEP]
 
     @torch.no_grad()
-    def step(self, means: Means) -> None:
-        """Advance every world by one step."""
-        step = self.task.step(self.action) if self.steps else self.task.reset()
+    def advance(self) -> TaskStep:
+        """Step every world. This touches neither the networks nor replay."""
+        return self.task.step(self.action) if self.steps else self.task.reset()
+
+    @torch.no_grad()
+    def absorb(self, step: TaskStep, means: Means) -> None:
+        """Choose the next actions, and store the step."""
         seen, nets = step.observation, self.learner.objective
         nets.actor.normalise.update(seen.sensed[:, 0])
         nets.backward.normalise.update(seen.features)
@@ -70,7 +74,7 @@ class Collector(Stateful):
             return self.random.symmetric(*mean.shape)
         memory = self.config.noise_memory
         self.noise = memory * self.noise + (1 - memory**2) ** 0.5 * self.random.normal(*mean.shape)
-        return (mean + self._noise_size * self.noise).clamp(-1, 1)
+        return (mean + self.learner.warmth**0.5 * self._noise_size * self.noise).clamp(-1, 1)
 
     def _store(self, step: TaskStep, code: Tensor) -> None:
         seen, camera = step.observation, self.task.env.camera

@@ -14,16 +14,16 @@ from pbfm.settings import non_negative, positive, shares
 class CollectionConfig:
     """How experience is gathered and kept."""
 
-    replay: int = 1_000_000
-    """Steps that replay holds."""
+    replay: int = 200_000
+    """Steps that replay holds. Multi-step returns go stale, so more is not better."""
     steps_per_update: int = 128
     """Steps collected for each update."""
     warm_up: int = 20_000
     """Steps in replay before updates begin, also after a resume without replay."""
     random_steps: int = 0
     """Vector steps of uniform random actions at the start of a run."""
-    noise: float = 0.05
-    """Standard deviation of the exploration noise on leg actions."""
+    noise: float = 0.1
+    """Standard deviation of the exploration noise on leg actions, before it cools."""
     upper_noise: float = 0.02
     """The same for the waist and arms."""
     noise_memory: float = 0.5
@@ -39,8 +39,26 @@ class CollectionConfig:
 
 
 @dataclass(frozen=True)
+class ValidationConfig:
+    """Rollouts of the mean action on 10 s pieces of the training clips, now and then."""
+
+    every: int = 2_000_000
+    """Steps between them."""
+    scored: int = 70
+    """Pieces, always the same and on the run's terrain, by which the best policy is chosen."""
+    prioritised: int = 64
+    """Pieces, taken in turn and on flat ground, whose sampling weights are set anew. 0 keeps weights uniform."""
+    priority_base: float = 1.5
+    """A piece's weight is this to the power of its earth mover's distance, clipped to 0.5-2."""
+
+    def __post_init__(self) -> None:
+        positive(self, "every", "scored", "priority_base")
+        non_negative(self, "prioritised")
+
+
+@dataclass(frozen=True)
 class OutputConfig:
-    """Logs, checkpoints and evaluations during a run."""
+    """Logs and checkpoints."""
 
     log_seconds: float = 15.0
     """Time between lines of metrics."""
@@ -60,7 +78,7 @@ class TrainConfig:
     steps: int = 20_000_000
     """The run's total, over all worlds and all resumes."""
     num_envs: int = 256
-    """Parallel worlds."""
+    """Parallel worlds. Like replay and the batch, this is per process."""
     sim: Engine = "mujoco"
     """The physics engine."""
     device: str = "cpu"
@@ -72,6 +90,7 @@ class TrainConfig:
     model: ModelConfig = ModelConfig()
     learner: LearnerConfig = LearnerConfig()
     collection: CollectionConfig = CollectionConfig()
+    validation: ValidationConfig = ValidationConfig()
     output: OutputConfig = OutputConfig()
 
     def __post_init__(self) -> None:

@@ -28,6 +28,6 @@ def default_config(preset: Preset | None, device: str | None, init: str | None) 
         config,
         env=replace(config.env, **sensors),
         model=policy.model,
-        # The critics' values go with these, and B has settled already.
-        learner=replace(config.learner, discount=trained.discount, weights=trained.weights, backward_boost=1.0),
+        # The critics' values go with these.
+        learner=replace(config.learner, discount=trained.discount, weights=trained.weights),
     )

@@ -4,22 +4,19 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from pbfm.devices import checked_device
-from pbfm.errors import UserError, require
+from pbfm.distributed import largest, process_group, rank, world_size
+from pbfm.errors import require
 from pbfm.motions.sources import clips_or_starter
-from pbfm.progress import console, progress_bar
-from pbfm.training import checkpoints
+from pbfm.progress import progress_bar
+from pbfm.training import checkpoints, validation
+from pbfm.training.folder import RunFolder, check_unused
 from pbfm.training.memory import check_memory
-from pbfm.training.metrics import MetricsLog
 from pbfm.training.plan import Plan
 from pbfm.training.trainer import Trainer
-
-_LOCK_FILE = ".lock"
 
 
 def train(plan: Plan, out: Path, *, minutes: float | None = None, resume: bool = False) -> Trainer:
@@ -32,81 +29,43 @@ def train(plan: Plan, out: Path, *, minutes: float | None = None, resume: bool =
     if resume:
         checkpoints.check_resumable(plan.config, out)
     else:
-        unused = not out.exists() or (out.is_dir() and {path.name for path in out.iterdir()} <= {_LOCK_FILE})
-        require(unused, f"{out} is in use. Continue its run with --resume, or choose another --out.")
-    clips = clips_or_starter(plan.motions, plan.fps)
-    check_memory(plan.config, clips)
-    trainer = Trainer(plan.config, clips)
-    has_checkpoint = (out / checkpoints.CHECKPOINT_FILE).is_file()
-    if plan.init and not has_checkpoint:
-        checkpoints.start_from(trainer, plan.init)
-
-    with _locked(out), _stop_requests() as stop:
-        if has_checkpoint:
-            exact = checkpoints.restore(trainer, out)
-            console.print(f"Resuming at step {trainer.steps:,}" + ("." if exact else "; replay is refilled first."))
-        plan.write(out)
-        log = MetricsLog(out, trainer.steps)
-        try:
-            _run(trainer, out, log, minutes, stop)
-        finally:
-            log.close()
-        if trainer.config.output.save_replay:
-            checkpoints.save_replay(trainer, out)
-    console.print(f"Saved {out} at step {trainer.steps:,}.")
+        check_unused(out)
+    with process_group(plan.config.device), ExitStack() as stack:
+        clips = clips_or_starter(plan.motions, plan.fps)
+        check_memory(plan.config, clips)
+        trainer = Trainer(plan.config, clips)
+        if (out / checkpoints.CHECKPOINT_FILE).is_file():
+            checkpoints.restore(trainer, out)
+        elif plan.init:
+            checkpoints.start_from(trainer, plan.init)
+        # The first process keeps the folder. The others train along, and write nothing.
+        folder = stack.enter_context(RunFolder(out, plan, trainer)) if rank() == 0 else None
+        stop = stack.enter_context(_stop_requests())
+        _run(trainer, folder, minutes, stop)
+        if folder:
+            folder.finish(with_replay=world_size() == 1, stopped=stop.is_set())
     return trainer
 
 
-def _run(trainer: Trainer, out: Path, log: MetricsLog, minutes: float | None, stop: threading.Event) -> None:
-    config, first_step, earlier = trainer.config, trainer.steps, trainer.seconds
-    began = logged = saved = time.monotonic()
-
-    def share_done() -> float:
-        if minutes is not None:
-            return (trainer.seconds - earlier) / (60 * minutes)
-        return (trainer.steps - first_step) / (config.steps - first_step) if config.steps > first_step else 1.0
-
-    with progress_bar("training", 1.0) as show:
-        while share_done() < 1 and not stop.is_set():
+def _run(trainer: Trainer, folder: RunFolder | None, minutes: float | None, stop: threading.Event) -> None:
+    config, first_step, earlier, began = trainer.config, trainer.steps, trainer.seconds, time.monotonic()
+    done, stopping = float(minutes is None and first_step >= config.steps), 0.0
+    with progress_bar("training", 1.0, shown=folder is not None) as show:
+        while done < 1 and not stopping:
+            before = trainer.steps
             trainer.iterate()
-            now = time.monotonic()
-            trainer.seconds = earlier + now - began
-            show(share_done())
-            ending = share_done() >= 1 or stop.is_set()
-            if now - logged >= config.output.log_seconds or ending:
-                scalars = trainer.drain_metrics()
-                log.write(scalars)
-                console.print(_summary(scalars))
-                logged = now
-            if now - saved >= config.output.checkpoint_seconds and not ending:
-                with trainer.timed("save"):
-                    checkpoints.save_checkpoint(trainer, out)
-                saved = now
-    checkpoints.save_checkpoint(trainer, out)
-
-
-def _summary(scalars: dict[str, float]) -> str:
-    shown = {
-        "seconds": "{:6.0f} s",
-        "steps": "{:12,.0f} steps",
-        "episode/seconds": "episodes {:4.1f} s",
-        "episode/fall_rate": "falls {:4.0%}",
-        "tracking/joint_mae_rad": "joints {:.3f} rad",
-        "tracking/velocity_error_mps": "velocity {:.2f} m/s",
-    }
-    return "  ".join(form.format(scalars[name]) for name, form in shown.items() if name in scalars)
-
-
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    """Two processes in one folder would overwrite each other's checkpoints."""
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / _LOCK_FILE).acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"another process is training in {out}") from None
-    with lock:
-        yield
+            if (turn := trainer.steps // config.validation.every) > before // config.validation.every:
+                with trainer.timed("evaluate"):
+                    if config.validation.prioritised:
+                        validation.prioritise(trainer, turn - 1)
+                    if folder:
+                        folder.evaluate()
+            elapsed, stopping = largest(time.monotonic() - began, stop.is_set())
+            trainer.seconds = earlier + elapsed
+            done = elapsed / (60 * minutes) if minutes else (trainer.steps - first_step) / (config.steps - first_step)
+            show(done)
+            if folder:
+                folder.keep_up()
 
 
 @contextmanager

@@ -26,13 +26,15 @@ def estimate_bytes(config: TrainConfig, clips: Sequence[Clip]) -> dict[str, floa
         objective = Objective(config.learner, config.model, config.env)
     trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
     widths = sum(len(parameter) for parameter in trained if parameter.ndim == 2)
+    sides = [side for parameter in trained if parameter.ndim == 2 for side in parameter.shape]
     frames = sum(clip.seconds for clip in clips) * g1.CONTROL_HZ * (1 + config.collection.mirror)
     steps = Replay.slots_for(config.collection.replay, config.num_envs, config.env) * config.num_envs
     return {
         "--collection.replay": steps * Replay.bytes_per_step(config.env, config.model),
         "--num-envs": config.num_envs * _WORLD_BYTES,
-        # Weights, gradients, two Adam moments, and a target or an average.
-        "the widths under --model": 5 * 4 * sum(parameter.numel() for parameter in trained),
+        # Weights, gradients, moves, two Adam moments, and a target or an average; then the optimiser's axes.
+        "the widths under --model": 4 * 2 * sum(n * n for n in sides if n <= config.learner.precondition)
+        + 6 * 4 * sum(parameter.numel() for parameter in trained),
         "--learner.batch": 4 * config.learner.batch * (4 * widths + STACK * _CNN_FLOATS[config.model.encoder]),
         "--motions": 4 * frames * (FEATURE_SIZES[config.env.features] + 3 * 71),
     }

@@ -6,7 +6,7 @@ from typing import Literal
 from pbfm.agents.config import LearnerConfig, ModelConfig, ValueWeights
 from pbfm.envs.config import CameraConfig, EnvConfig, PhysicsConfig, RandomisationConfig, ScanConfig
 from pbfm.envs.task_config import TaskConfig
-from pbfm.training.config import CollectionConfig, TrainConfig
+from pbfm.training.config import CollectionConfig, TrainConfig, ValidationConfig
 
 Preset = Literal["cpu", "gpu", "paper"]
 
@@ -33,6 +33,7 @@ GPU = TrainConfig(
     ),
     learner=replace(CPU.learner, batch=8192, windows=256, actor_rate=3e-4, critic_rate=3e-4),
     collection=replace(CPU.collection, replay=5_000_000, steps_per_update=1024, warm_up=200_000),
+    validation=ValidationConfig(every=10_000_000, scored=280, prioritised=512, priority_base=3),
 )
 
 PAPER = TrainConfig(
@@ -79,6 +80,7 @@ PAPER = TrainConfig(
         fb_weight=1,
         reconstruction=0,
         precondition=0,
+        coolest=1,
         actor_every=1,
         discriminator_every=1,
         actor_rate=3e-4,
@@ -102,6 +104,7 @@ PAPER = TrainConfig(
         noise_memory=0,
         mirror=False,
     ),
+    validation=ValidationConfig(every=9_600_000, scored=280, prioritised=1024, priority_base=4),
 )
 
 PRESETS: dict[Preset, TrainConfig] = {"cpu": CPU, "gpu": GPU, "paper": PAPER}

@@ -1,17 +1,20 @@
-"""The parts of a run, put together: collect a vector step, then make the updates that it pays for."""
+"""The parts of a run, put together: make the updates that are due, and collect a vector step."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from pbfm.agents.batch import BatchSampler
 from pbfm.agents.learner import Learner
 from pbfm.agents.policy import Policy
 from pbfm.agents.replay import Replay
+from pbfm.distributed import rank, world_size
 from pbfm.envs.env import VectorEnv
+from pbfm.envs.sim.protocol import Counting
 from pbfm.envs.task import TrainingTask
 from pbfm.motions.clip import Clip
 from pbfm.motions.library import MotionLibrary
@@ -23,14 +26,20 @@ from pbfm.training.metrics import Means
 
 
 class Trainer(Stateful):
-    """Its state is a checkpoint. Replay, which is large, is saved apart."""
+    """Its state is a checkpoint. Replay, which is large, is saved apart.
 
-    saved = ("learner", "collector", "library", "random", "owed", "seconds")
+    Under torchrun each process has worlds and replay of its own, and all hold the same networks.
+    """
+
+    saved = ("learner", "collector", "library", "random", "steps", "owed", "seconds")
 
     def __init__(self, config: TrainConfig, clips: Sequence[Clip]) -> None:
         self.config = config
-        device = torch.device(config.device)
-        env = VectorEnv(config.env, config.num_envs, seed=config.seed, device=device, engine=config.sim)
+        self.device = device = torch.device(config.device)
+        self.steps, self.seconds = 0, 0.0
+        self.owed = 0
+        """Steps collected here that no update has yet been made for."""
+        env = VectorEnv(config.env, config.num_envs, seed=self._seed(0), device=device, engine=config.sim)
         if config.collection.mirror:
             clips = [*clips, *(clip.mirrored() for clip in clips)]
         self.library = MotionLibrary(clips, env.robot, config.env.features, device)
@@ -40,44 +49,52 @@ class Trainer(Stateful):
         task = TrainingTask(config.task, env, self.library)
         self.collector = Collector(config.collection, task, self.learner, self.replay)
         self.sample = BatchSampler(config.learner, config.task, self.replay, self.library)
-        self.random = Sampler(config.seed + 2**32, device)
-        self.owed = 0
-        """Steps collected that no update has yet been made for."""
-        self.seconds = 0.0
+        self.random = Sampler(self._seed(1), device)
         self.means = Means()
         self.phases: defaultdict[str, float] = defaultdict(float)
-
-    @property
-    def steps(self) -> int:
-        return self.collector.steps * self.config.num_envs
+        self._streams = torch.get_device_module(device)
+        self._learning = self._streams.Stream()
 
     @property
     def policy(self) -> Policy:
         """The policy as it stands. It shares its weights with the learner."""
         learner, config = self.learner, self.config
         return Policy(
-            config.env,
-            config.model,
-            learner.averaged_actor,
-            learner.objective.backward,
-            self.collector.kept_states,
+            config.env, config.model, learner.averaged_actor, learner.objective.backward, self.collector.kept_states
         )
 
+    def reseed(self) -> None:
+        """Part from the other processes, after all have restored the first one's state."""
+        self.collector.random.generator.manual_seed(self._seed(0))
+        self.random.generator.manual_seed(self._seed(1))
+
     def iterate(self) -> None:
-        config = self.config
+        """The next action is chosen already, so a GPU can make its updates while the physics applies it."""
+        config, main = self.config, self._streams.current_stream()
+        if (self.replay.steps - self.replay.margin - 1) * config.num_envs >= config.collection.warm_up:
+            updates, self.owed = divmod(self.owed + config.num_envs, config.collection.steps_per_update)
+            self._learning.wait_stream(main)
+            with self._streams.stream(self._learning):
+                for _ in range(updates):
+                    self.learn()
         with self.timed("collect"):
-            self.collector.step(self.means)
-        if (self.replay.steps - self.replay.margin - 1) * config.num_envs < config.collection.warm_up:
-            return
-        updates, self.owed = divmod(self.owed + config.num_envs, config.collection.steps_per_update)
-        for _ in range(updates):
-            with self.timed("sample"):
-                batch = self.sample(self.learner.trains_actor, self.random)
-            with self.timed("update"):
-                self.means.add(self.learner.update(batch))
+            step = self.collector.advance()
+            main.wait_stream(self._learning)
+            self.collector.absorb(step, self.means)
+        self.steps += config.num_envs * world_size()
+
+    def learn(self) -> None:
+        """One update."""
+        with self.timed("sample"):
+            batch = self.sample(self.learner.trains_actor, self.random)
+        with self.timed("update"):
+            self.means.add(self.learner.update(batch))
 
     def drain_metrics(self) -> dict[str, float]:
         """The counters, and the means and seconds per phase since the last call."""
+        if isinstance(sim := self.collector.task.env.sim, Counting):
+            for name, events in sim.counters().items():
+                self.means.count(name, events)
         phases, self.phases = self.phases, defaultdict(float)
         counters = {"steps": self.steps, "updates": self.learner.updates, "seconds": self.seconds}
         return counters | self.means.drain() | {f"time/{phase}": seconds for phase, seconds in phases.items()}
@@ -87,3 +104,7 @@ class Trainer(Stateful):
         start = time.perf_counter()
         yield
         self.phases[phase] += time.perf_counter() - start
+
+    def _seed(self, stream: int) -> int:
+        # Hashed, since torch's CPU generator reads only the low 32 bits of a seed.
+        return int(np.random.SeedSequence([self.config.seed, rank(), stream, self.steps]).generate_state(1)[0])
