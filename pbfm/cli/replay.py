@@ -21,7 +21,7 @@ def replay(bundle: Path, recording: Path, /) -> int:
         print(f"{seconds:8.2f} s  {text}")
     result = replay(Runtime(bundle), recorded)
     print(f"Over {result.steps} steps of the policy, the largest difference is {result.error:.1e}.")
-    return int(result.error > TOLERANCE)
+    return int(not result.error <= TOLERANCE)
 
 
 def main(args: list[str]) -> int:

@@ -20,7 +20,8 @@ from pbfm.sim2real.pacing import ticks
 from pbfm.sim2real.recording import Decision, Recorder
 from pbfm.sim2real.replay import TOLERANCE, replay_reference
 from pbfm.sim2real.runtime import Runtime, heading
-from pbfm.sim2real.safety import DAMPING, ENDING_SIGNALS, OPERATOR_STOP, Phase, RobotState, Supervisor, state_fault
+from pbfm.sim2real.safety import OPERATOR_STOP, Phase, RobotState, Supervisor, state_fault
+from pbfm.sim2real.stopping import DAMPING, ENDING_SIGNALS
 from pbfm.sim2real.teleoperation import PoseReceiver
 from pbfm.sim2real.unitree.bus import Bus
 from pbfm.sim2real.unitree.link import MotionSwitcher, SimulatedCamera, StateReceiver
@@ -58,9 +59,9 @@ class _Deployment:
     def _open_camera(self) -> DepthSource:
         if self.config.interface is None:
             return SimulatedCamera(self.bus, self.bundle.camera)
-        from pbfm.sim2real.realsense import RealSense  # a rehearsal needs no camera library
+        from pbfm.sim2real.realsense import RealSense, connected_cameras  # a rehearsal needs no camera library
 
-        return self.stack.enter_context(RealSense(self.bundle.camera, self.config.camera_serial))
+        return self.stack.enter_context(RealSense(self.bundle.camera, connected_cameras(), self.config.camera_serial))
 
     def sense(self) -> tuple[RobotState, Image]:
         """The newest of each. Only the first call waits."""
@@ -105,6 +106,8 @@ class _Deployment:
 
     def drive(self) -> bool:
         config, enter = self.config, self.stack.enter_context
+        for number in ENDING_SIGNALS:  # put back last of all, so that a second Ctrl-C cuts nothing short
+            self.stack.callback(signal.signal, number, signal.getsignal(number))
         config.recordings.mkdir(parents=True, exist_ok=True)
         path = config.recordings / f"{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.rec"
         self.recorder, self.start = enter(Recorder(path, self.bundle.fingerprint)), time.monotonic()
@@ -117,7 +120,7 @@ class _Deployment:
         switcher.release()
 
         for number in ENDING_SIGNALS:
-            self.stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
+            signal.signal(number, self._on_signal)
         gc.freeze()  # a full collection over all that start-up loaded would cost more than a step
         supervisor = Supervisor(self.bundle, config.limits, self._check_start, self.tell)
         self._loop(supervisor, publisher)

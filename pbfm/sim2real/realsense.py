@@ -1,6 +1,7 @@
 """Depth from a RealSense D435i, with none of the library's filters."""
 
 import time
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -11,13 +12,17 @@ from pbfm.sim2real.bundle import CameraModel
 from pbfm.sim2real.depth import FPS, HEIGHT, WIDTH, Alignment, Image, Pinhole
 
 
+def connected_cameras() -> list["rs.device"]:
+    """Those on USB. The network is not searched."""
+    return list(rs.context('{"dds": false}').query_devices())
+
+
 class RealSense:
     """A `DepthSource`, which streams while it is entered."""
 
-    def __init__(self, model: CameraModel, serial: str | None = None, context: "rs.context | None" = None) -> None:
-        """Use the camera with this `serial` number, or the only one."""
-        self._context = context or rs.context('{"dds": false}')  # no search of the network for cameras
-        devices = {device.get_info(rs.camera_info.serial_number): device for device in self._context.query_devices()}
+    def __init__(self, model: CameraModel, cameras: Iterable["rs.device"], serial: str | None = None) -> None:
+        """Of `cameras`, use the one with this `serial` number, or the only one."""
+        devices = {device.get_info(rs.camera_info.serial_number): device for device in cameras}
         require(devices, "no RealSense camera was found; is it plugged into this computer?")
         serials = [number for number in devices if serial in (None, number)]
         require(len(serials) == 1, f"name one camera with --camera-serial: {', '.join(devices)}")

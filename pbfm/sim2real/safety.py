@@ -1,6 +1,5 @@
 """The safety state machine. It is told the time and the robot's state, and does no input or output itself."""
 
-import signal
 from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
@@ -13,11 +12,9 @@ from pbfm.sim2real.bundle import Bundle
 from pbfm.sim2real.config import Limits
 from pbfm.sim2real.pacing import smoothstep
 from pbfm.sim2real.runtime import Readings
+from pbfm.sim2real.stopping import DAMPING
 from pbfm.sim2real.unitree.remote import Button, Remote
 
-DAMPING = np.outer([0.0, 0.0, 8.0], np.ones(g1.NUM_JOINTS))
-"""Targets, kp and kd (3, 29) with which the robot sinks slowly."""
-ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 STOP_BUTTONS = Button.R2 | Button.L2
 OPERATOR_STOP = "the operator pressed stop"
 _RAMP_SPEED, _SHORTEST_RAMP = 0.6, 1.0  # the mean speed of the joint with furthest to go (rad/s), and seconds

@@ -17,7 +17,12 @@ _REPORT_SECONDS = 1.0
 def serve_with_console(robot: SimulatedG1) -> None:
     """Run until interrupted. The status is printed only when it changes."""
     lines: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=lambda: [lines.put(line) for line in sys.stdin], daemon=True).start()
+
+    def read() -> None:
+        for line in sys.stdin:
+            lines.put(line)
+
+    threading.Thread(target=read, daemon=True).start()
     print(f"A simulated G1 is on loopback. Its remote: {USAGE}", flush=True)
     due, last = 0.0, ""
     for now in robot.serve():

@@ -23,12 +23,18 @@ _SIGNALS = {
 }
 MISHAPS = ("stop button", *FAULTS, *_SIGNALS)
 """All that `Rehearsal.cause` can bring about."""
-_PATIENCE = 60.0
+_PATIENCE, _ISOLATED = 60.0, "PBFM_ISOLATED"
 
 
 def isolated(command: Sequence[str]) -> list[str]:
     """`command`, in a new network namespace that has nothing but loopback. Linux only."""
     return ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *command]
+
+
+def isolate() -> None:
+    """Start this script again in an `isolated` namespace, unless this is that start."""
+    if _ISOLATED not in os.environ:
+        os.execvpe("unshare", isolated([sys.executable, *sys.orig_argv[1:]]), os.environ | {_ISOLATED: "1"})
 
 
 class Rehearsal:
@@ -37,21 +43,27 @@ class Rehearsal:
     def __init__(self, robot: SimulatedG1, bundle: Path, *options: str) -> None:
         robot.reset()
         self.robot, self.log, self._serving = robot, "", robot.serve()
+        self.ended = False
+        """Whether `pbfm deploy` and its publisher, which share one pipe for their news, have both gone."""
         command = [sys.executable, "-m", "pbfm", "deploy", str(bundle), *options]
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE)
         assert self.process.stderr
         self._news = self.process.stderr
         os.set_blocking(self._news.fileno(), False)
 
-    def until(self, condition: Callable[[], object]) -> float:
-        """Run until `condition` holds. Returns the seconds that it took."""
+    def until(self, condition: Callable[[], object], unless_stopped: bool = False) -> float:
+        """Run until `condition` holds. Returns the seconds that it took.
+
+        It fails after a minute or, with `unless_stopped`, as soon as `pbfm deploy` has stopped or ended.
+        """
         start = time.monotonic()
         for now in self._serving:
-            self.log += (self._news.read() or b"").decode(errors="replace")
+            news = self._news.read()
+            self.log, self.ended = self.log + (news or b"").decode(errors="replace"), news == b""
             if condition():
                 break
-            if now > start + _PATIENCE:
-                raise TimeoutError(f"the rehearsal is stuck. pbfm deploy said:\n{self.log}")
+            if now > start + _PATIENCE or (unless_stopped and (self.ended or "stopped:" in self.log)):
+                raise RuntimeError(f"the rehearsal cannot go on. pbfm deploy said:\n{self.log}")
         return time.monotonic() - start
 
     def run(self, seconds: float) -> None:
@@ -69,20 +81,22 @@ class Rehearsal:
                 due = time.monotonic() + 1.0
             return answer in self.log[before:]
 
-        self.until(answered)
+        self.until(answered, unless_stopped=True)
 
     def start_policy(self) -> None:
         """Do what the operator does, up to the policy's first command."""
-        self.until(lambda: "ready:" in self.log)
+        self.until(lambda: "ready:" in self.log, unless_stopped=True)
         self.run(0.1)
         self.press(Button.Y, "damping:")
         self.run(0.1)
         self.press(Button.A, "wait:")
         self.press(Button.R1, "run:")
-        self.until(lambda: not self.robot.harnessed)
+        self.until(lambda: not self.robot.harnessed, unless_stopped=True)
 
     def cause(self, mishap: str) -> float:
-        """Bring about one of `MISHAPS`. Returns the seconds until the robot is told to damp."""
+        """Bring about one of `MISHAPS`. Returns the seconds until the robot was told to damp."""
+        if self.robot.damping:
+            raise RuntimeError(f"the robot is damping already. pbfm deploy said:\n{self.log}")
         if mishap in _SIGNALS:
             name, number = _SIGNALS[mishap]
             publisher = int(re.findall(r"publisher is process (\d+)", self.log)[0])
@@ -94,6 +108,7 @@ class Rehearsal:
         seconds = self.until(lambda: self.robot.damping)
         self.robot.fault = None
         self.process.send_signal(signal.SIGCONT)
+        self.until(lambda: self.ended or ("stopped:" in self.log and mishap not in ("interrupt", "terminate")))
         return seconds
 
     def __enter__(self) -> Self:
@@ -103,8 +118,7 @@ class Rehearsal:
         self.process.send_signal(signal.SIGCONT)
         self.process.send_signal(signal.SIGINT)
         try:
-            self.until(lambda: self.process.poll() is not None)
-            # The publisher holds the same pipe, so its end is the end of both processes.
-            self.log += self.process.communicate(timeout=_PATIENCE)[1].decode(errors="replace")
+            self.until(lambda: self.ended and self.process.poll() is not None)
         finally:
             self.process.kill()
+            self._news.close()

@@ -57,6 +57,7 @@ class SimulatedG1:
         self.world.model.dof_armature[:6] = _HELD
         self.world.drive(g1.STANDING[7:], self._bundle.kp, self._bundle.kd)
         self.remote, self._pressed_until, self._starting = Remote(), 0.0, False
+        take(self._commands)
         self.built_in = True
         self.fault: str | None = None
         self.motors: np.ndarray | None = None

@@ -25,7 +25,7 @@ _TYPES = {
 
 ROBOT_DOMAIN, SIMULATED_DOMAIN = 0, 1
 """They differ so that a rehearsal on the robot's own computer cannot reach its motors."""
-_LOOPBACK = """
+LOOPBACK = """
 <General><Interfaces><NetworkInterface address="127.0.0.1" multicast="false"/></Interfaces>
 <AllowMulticast>false</AllowMulticast></General>
 <Discovery><ParticipantIndex>auto</ParticipantIndex><Peers><Peer address="127.0.0.1"/></Peers></Discovery>
@@ -36,7 +36,7 @@ class Bus:
     """This process's place in DDS, of which it can have one. With no `interface`, it speaks on loopback alone."""
 
     def __init__(self, interface: str | None) -> None:
-        domain, settings = SIMULATED_DOMAIN, _LOOPBACK
+        domain, settings = SIMULATED_DOMAIN, LOOPBACK
         if interface is not None:
             names = [name for _, name in socket.if_nameindex()]
             require(interface in names, f"there is no network interface {interface!r}; there are {', '.join(names)}")

@@ -16,8 +16,8 @@ from pbfm.sim2real.unitree import messages
 from pbfm.sim2real.unitree.bus import COMMAND, DEPTH, REQUEST, RESPONSE, STATE, Bus, take
 from pbfm.sim2real.unitree.remote import Remote
 
-_PATIENCE, _RETRY = 10.0, 0.25
-"""Seconds for the built-in controller to let go, and between questions to it."""
+_PATIENCE, _RETRY, _LISTEN = 15.0, 1.0, 0.25
+"""Seconds for the built-in controller to let go, between requests to it, and to listen for another controller."""
 
 
 class StateReceiver:
@@ -68,12 +68,14 @@ class MotionSwitcher:
     def release(self) -> None:
         """Return once the robot confirms that no controller of its own runs, and no other is heard."""
         deadline, commands = time.monotonic() + _PATIENCE, self._bus.reader(COMMAND)
+        pause = 0.0
         while mode := self._mode(deadline):
             require(time.monotonic() < deadline, f"the built-in controller ({mode}) did not let go")
+            time.sleep(pause)
             self._call(messages.RELEASE_MODE, deadline)
-            time.sleep(_RETRY)
+            pause = _RETRY
         take(commands)
-        time.sleep(_RETRY)
+        time.sleep(_LISTEN)
         require(take(commands) is None, f"another program is sending motor commands on {COMMAND}; end it first")
 
     def _mode(self, deadline: float) -> str:

@@ -13,14 +13,15 @@ import numpy as np
 
 from pbfm.errors import require
 from pbfm.sim2real.pacing import ticks
-from pbfm.sim2real.safety import DAMPING, ENDING_SIGNALS
+from pbfm.sim2real.stopping import DAMPING, ENDING_SIGNALS
 from pbfm.sim2real.unitree.bus import COMMAND, Bus
 from pbfm.sim2real.unitree.messages import low_command
 
 PERIOD = 0.002
-LINGER = 0.5
+LINGER = 0.3
 """Seconds of damping that are sent after the policy's process has gone."""
 _READY, _LARGEST = b"ready", 4096
+_PATIENCE = 5.0
 
 
 class Publisher:
@@ -68,7 +69,7 @@ class Publisher:
         if self._sent:
             self._spare.write(self._damping)
         try:
-            self.process.wait(10 * LINGER)
+            self.process.wait(_PATIENCE)
         except subprocess.TimeoutExpired:
             self.process.kill()
 
