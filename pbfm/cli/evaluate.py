@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class _Common:
     policy: tyro.conf.Positional[str]
-    """A run folder, a policy file, or builtin."""
+    """A run folder, a bundle, a policy file, or builtin."""
     out: Path
     """The folder for summary.json, trials.csv and report.html."""
     config: Annotated[EvalConfig, tyro.conf.arg(name="")]

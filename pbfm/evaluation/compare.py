@@ -9,6 +9,7 @@ from pbfm.errors import UserError, require
 from pbfm.evaluation.results import SUMMARY_FILE, TRIALS_FILE, Results, Summary, clear, publish
 
 _MAY_DIFFER = ("blind", "sim", "search_force", "search_trials")
+_NEEDED = {"protocol", "controller", "settings", "measures", "groups", "cluster"}
 
 
 def compare(first: Path, second: Path, out: Path) -> Summary:
@@ -52,6 +53,8 @@ def _summary(folder: Path) -> Summary:
         summary = json.loads((folder / SUMMARY_FILE).read_bytes())
     except (OSError, ValueError) as error:
         raise UserError(f"{folder} holds no evaluation: {error}") from error
-    usable = isinstance(summary, dict) and summary.get("complete") and (folder / TRIALS_FILE).is_file()
-    require(usable, f"{folder} holds no complete evaluation with its {TRIALS_FILE}")
+    usable = isinstance(summary, dict) and summary.get("complete") and summary.keys() >= _NEEDED
+    require(
+        usable and (folder / TRIALS_FILE).is_file(), f"{folder} holds no complete evaluation with its {TRIALS_FILE}"
+    )
     return summary

@@ -1,7 +1,7 @@
 """Evaluation settings."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from pbfm.envs.sim.engines import Engine
 from pbfm.errors import require
@@ -17,7 +17,7 @@ class EvalConfig:
     """What all protocols share."""
 
     terrain: str | None = None
-    """all, or one family. By default tracking uses all, and the other protocols flat."""
+    """all, or one terrain family. By default tracking uses all, and the other protocols flat."""
     rows: tuple[int, ...] = ()
     """Difficulty rows, from 0 to 9. By default all ten, or one if the terrain is flat."""
     trials: int = 5
@@ -43,6 +43,10 @@ class EvalConfig:
         terrain = self.terrain or default
         rows = tuple(dict.fromkeys(self.rows)) or ((0,) if terrain == "flat" else tuple(range(NUM_ROWS)))
         return TerrainConfig(FAMILY_NAMES if terrain == "all" else (terrain,), rows)
+
+    def described(self, tiles: TerrainConfig) -> dict[str, object]:
+        """The settings for a summary, with the terrain that they came to."""
+        return asdict(self) | {"terrain": list(tiles.families), "rows": list(tiles.rows)}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The goal protocol: from standing, reach a pose and hold it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +31,7 @@ def goal_metrics(trajectory: Trajectory) -> dict[str, Tensor]:
         "fell": fell,
         "joint_mae_rad": error,
         "height_error_m": height,
+        "start_mae_rad": trajectory.joint_error[0],
     }
 
 
@@ -65,11 +65,11 @@ def evaluate_goal(
     rollouts = Rollouts(controller, library, tiles, count, config)
 
     results = Results(
-        ("reached", "fell", "joint_mae_rad", "height_error_m"),
+        ("reached", "fell", "joint_mae_rad", "height_error_m", "start_mae_rad"),
         {"by_terrain": "terrain", "by_goal": "goal"},
         "goal",
     )
-    results.about |= {"protocol": "goal", "controller": controller.name, "settings": asdict(config)}
+    results.about |= {"protocol": "goal", "controller": controller.name, "settings": config.described(tiles)}
     with results.recording(out, count) as record:
         trials = crossed(dict.fromkeys(names, GOAL_SECONDS * g1.CONTROL_HZ), tiles, config.trials)
         for batch, trajectory in rollouts.run(trials, from_standing=True):

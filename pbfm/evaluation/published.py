@@ -26,14 +26,16 @@ NOTES = {
     "push": (
         "RR@5s: within 5 s of release, heading error is below 30° and velocity error at most 0.5 m/s, and both stay "
         "so until the end, for at least 1 s. The upright rate also requires that the robot never fell. The 0 N "
-        "control appears under its own force only.",
+        "control appears under its own force only. The rule compares velocities step by step, so a walker that is "
+        "out of step with its reference fails it unpushed: read every rate beside that control.",
         "The published rates are second-hand, for 281 windows of 180 SOMA motions, and do not name their force. This "
         "report is for the clips and terrain listed below, so the two are not the same test.",
         _WORLD,
     ),
     "goal": (
         "From standing, the robot has 4 s. It succeeds if its mean joint error over the last second is at most "
-        "0.15 rad and it never fell. Goals are slow poses on both feet, chosen to differ from each other.",
+        "0.15 rad and it never fell. Goals are slow poses on both feet, chosen to differ from each other. The "
+        "joint error at the start is what a robot that only stood still would score.",
         "No figure for goal reaching was published.",
         _WORLD,
     ),

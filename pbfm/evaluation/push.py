@@ -69,7 +69,7 @@ def evaluate_push(
     results.about |= {
         "protocol": "push",
         "controller": controller.name,
-        "settings": asdict(config) | asdict(push),
+        "settings": config.described(tiles) | asdict(push),
     }
     results.about |= windows.description()
     with results.recording(out, count) as record:

@@ -23,6 +23,7 @@ LABELS = {
     "heading_error_deg": ("Heading error (°)", "{:.1f}"),
     "foot_slip_mps": ("Foot slip (m/s)", "{:.3f}"),
     "height_error_m": ("Height error (m)", "{:.3f}"),
+    "start_mae_rad": ("Joint error at the start (rad)", "{:.3f}"),
     "upright_s": ("Upright (s)", "{:.2f}"),
     "estimator_error_mps": ("Estimator error (m/s)", "{:.3f}"),
     "recovery_s": ("Recovery (s)", "{:.2f}"),
@@ -31,10 +32,10 @@ LABELS = {
 """Each measure's heading and format, most important first."""
 _PLOTTED_MEASURES, _PLOTTED_GROUPS = 4, 50
 _STYLE = """
-body{font:15px/1.5 system-ui,sans-serif;color:#1c2430;max-width:1150px;margin:2em auto;padding:0 1em}
+body{font:15px/1.5 system-ui,sans-serif;color:#1c2430;max-width:1250px;margin:2em auto;padding:0 1em}
 table{border-collapse:collapse;margin:1em 0;font-variant-numeric:tabular-nums}
 th,td{padding:.3em .7em;text-align:right;border-bottom:1px solid #dde2e8;vertical-align:top}
-th:first-child,td:first-child{text-align:left;overflow-wrap:anywhere}
+th:first-child,td:first-child{text-align:left;min-width:8em;overflow-wrap:anywhere}
 small{display:block;color:#66707d;white-space:nowrap}img{max-width:100%}p{max-width:75ch}
 .warning{background:#fff1d6;padding:.6em 1em}
 """
@@ -58,12 +59,10 @@ def write_report(path: Path, summary: Mapping[str, Any]) -> None:
         name = key.removeprefix("by_")
         if len(summary[key]) > 1 or key == "by_force":
             body += [f"<h2>By {escape(name)}</h2>", _plot(summary[key]), _results_table(name, summary[key])]
-    if forces := summary.get("half_failure_force_n"):
-        limit = summary["settings"]["search_force"]
-        rows = [(name, f"above {limit:g}" if force is None else f"{force:.0f}") for name, force in forces.items()]
+    if "half_failure_force_n" in summary:
         body += [
             "<h2>The force at which half the trials fall or fail</h2>",
-            _text_table(("Pushed", "Force (N)"), rows),
+            _text_table(("Pushed", "Force (N)"), half_failure_forces(summary).items()),
         ]
     if scores := summary.get("reward_by_prompt"):
         best = sum(summary["best_on_own_reward"].values())
@@ -83,6 +82,11 @@ def write_report(path: Path, summary: Mapping[str, Any]) -> None:
 def sampling_note(summary: Mapping[str, Any]) -> str:
     note = f"{len(summary['windows'])} of {summary['windows_available']} windows were sampled."
     return note + (f" Skipped as too short: {', '.join(skipped)}." if (skipped := summary["skipped_clips"]) else "")
+
+
+def half_failure_forces(summary: Mapping[str, Any]) -> dict[str, str]:
+    beyond = f"above {summary['settings']['search_force']:g}"
+    return {way: beyond if force is None else f"{force:.0f}" for way, force in summary["half_failure_force_n"].items()}
 
 
 def measures(groups: Groups) -> list[str]:
@@ -108,7 +112,10 @@ def _results_table(name: str, groups: Groups) -> str:
 
 
 def _text_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    return _table(header, ([escape(str(cell)) for cell in row] for row in rows))
+    def text(cell: object) -> str:
+        return ", ".join(map(str, cell)) if isinstance(cell, list | tuple) else "default" if cell is None else str(cell)
+
+    return _table(header, ([escape(text(cell)) for cell in row] for row in rows))
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

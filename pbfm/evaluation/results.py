@@ -13,14 +13,9 @@ from torch import Tensor
 from pbfm.evaluation.report import write_report
 from pbfm.evaluation.rollouts import Trial
 from pbfm.evaluation.statistics import Row, Tally
-from pbfm.progress import progress_bar
+from pbfm.progress import console, progress_bar
 
-SUMMARY_FILE, TRIALS_FILE, SEARCH_FILE, REPORT_FILE = (
-    "summary.json",
-    "trials.csv",
-    "search.csv",
-    "report.html",
-)
+SUMMARY_FILE, TRIALS_FILE, SEARCH_FILE, REPORT_FILE = "summary.json", "trials.csv", "search.csv", "report.html"
 Summary = dict[str, Any]
 
 
@@ -104,6 +99,8 @@ class Results:
                 for row in rows:
                     self.add(row)
                 show(self._finished)
+                if not console.is_terminal:
+                    console.print(f"{self._finished} of {expected} trials")
 
             self.about["complete"] = False
             try:

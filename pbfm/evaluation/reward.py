@@ -1,7 +1,6 @@
 """The reward protocol: from standing, follow each reward's prompt, and score it on every reward."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -50,7 +49,7 @@ def evaluate_reward(
             )
 
     results = Results(("reward", "fell"), {"by_terrain": "terrain", "by_task": "task"}, "task")
-    results.about |= {"protocol": "reward", "controller": controller.name, "settings": asdict(config)}
+    results.about |= {"protocol": "reward", "controller": controller.name, "settings": config.described(tiles)}
     with results.recording(out, count) as record:
         trials = crossed(dict.fromkeys(library.starts.tolist(), steps), tiles, config.trials)
         for batch, trajectory in rollouts.run(trials, from_standing=True, watch=score):

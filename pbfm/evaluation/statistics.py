@@ -28,15 +28,18 @@ def wilson(successes: float, trials: float) -> Interval:
     return max(0.0, (centre - half) / (1 + z * z / trials)), min(1.0, (centre + half) / (1 + z * z / trials))
 
 
-def clustered_interval(clusters: Iterable[Sequence[float]]) -> Interval | None:
-    """For a mean over (sum, count) clusters, whose members need not be independent. One cluster gives none."""
+def clustered_interval(clusters: Iterable[Sequence[float]], signed: bool) -> Interval | None:
+    """For a mean over (sum, count) clusters, whose members need not be independent. One cluster gives none.
+
+    Unless the values are `signed`, or some cluster is negative, the interval stops at zero.
+    """
     sums, counts = np.array(list(clusters)).T
     if len(sums) < 2:
         return None
     mean = sums.sum() / counts.sum()
     error = math.sqrt(len(sums) / (len(sums) - 1) * np.square(sums - mean * counts).sum()) / counts.sum()
     half = stdtrit(len(sums) - 1, 0.975) * error
-    return float(mean - half), float(mean + half)
+    return float(mean - half if signed or sums.min() < 0 else max(0, mean - half)), float(mean + half)
 
 
 def halfway_force(forces: Sequence[float], failed: Sequence[bool]) -> float | None:
@@ -74,5 +77,5 @@ class Tally:
                 total, count = map(sum, zip(*clusters.values(), strict=True))
                 key, is_rate = RATE_NAMES.get(name, name), name in RATE_NAMES and not self.paired
                 values[key] = total / count
-                intervals[key] = wilson(total, count) if is_rate else clustered_interval(clusters.values())
+                intervals[key] = wilson(total, count) if is_rate else clustered_interval(clusters.values(), self.paired)
         return values | {"intervals": intervals}

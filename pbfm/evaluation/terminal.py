@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
-from pbfm.evaluation.report import LABELS, measures, sampling_note
+from pbfm.evaluation.report import LABELS, half_failure_forces, measures, sampling_note
 from pbfm.evaluation.results import REPORT_FILE, Summary
 
 _MAIN_GROUP = ("by_force", "by_goal", "by_task", "by_terrain")
@@ -16,7 +16,9 @@ def print_summary(summary: Summary, out: Path) -> None:
     key = next(key for key in _MAIN_GROUP if key in summary)
     groups = summary[key] | {"all": summary}
     shown = measures(groups)[:_COLUMNS]
-    table = Table(key.removeprefix("by_"), "Trials", *(LABELS[name][0] for name in shown))
+    table = Table(
+        Column(key.removeprefix("by_"), no_wrap=True, max_width=32), "Trials", *(LABELS[name][0] for name in shown)
+    )
     for label, group in groups.items():
         table.add_row(
             label,
@@ -24,7 +26,10 @@ def print_summary(summary: Summary, out: Path) -> None:
             *(LABELS[name][1].format(group[name]) if name in group else "" for name in shown),
         )
     console = Console(markup=False, highlight=False)
-    console.print(table)
+    console.print(summary["controller"], table, sep="\n")
+    if "half_failure_force_n" in summary:
+        forces = ", ".join(f"{name} {force} N" for name, force in half_failure_forces(summary).items())
+        console.print(f"Half the trials fall or fail when pushed: {forces}.", soft_wrap=True)
     if "windows" in summary:
         console.print(sampling_note(summary), soft_wrap=True)
     console.print(f"Report: {out / REPORT_FILE}", soft_wrap=True)

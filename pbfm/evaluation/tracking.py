@@ -1,7 +1,6 @@
 """The tracking protocol: follow flat-ground clips over terrain."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from pbfm.evaluation.config import EvalConfig
@@ -24,7 +23,7 @@ def evaluate_tracking(
     rollouts = Rollouts(controller, windows.library, tiles, count, config)
 
     results = Results(TRACKING_MEASURES, {"by_terrain": "terrain", "by_row": "row", "by_clip": "clip"})
-    results.about |= {"protocol": "tracking", "controller": controller.name, "settings": asdict(config)}
+    results.about |= {"protocol": "tracking", "controller": controller.name, "settings": config.described(tiles)}
     results.about |= windows.description()
     with results.recording(out, count) as record:
         for trials, trajectory in rollouts.run(windows.trials(tiles, config.trials)):

@@ -41,7 +41,8 @@ class LocalServer(viser.ViserServer):
         """If `port` is taken, the next free one is used."""
         require(0 <= port < 2**16, f"the port must be from 0 to 65535, not {port}")
         super().__init__("127.0.0.1", port, label="pbfm", verbose=False)
-        self.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
+        self.gui.configure_theme(show_logo=False, show_share_button=False)
+        self.gui.main_panel.dock_right()
 
     def request_share_url(self, verbose: bool = True) -> None:
         return None
@@ -60,9 +61,11 @@ class Page:
         server.initial_camera.position, server.initial_camera.look_at = tuple(1.1 * EYE), (0.0, 0.0, 0.0)
         server.initial_camera.fov = 0.8
         self._world = scene.add_frame("/world", show_axes=False)
-        ground = ground_mesh(playback.terrain)
-        scene.add_mesh_simple("/world/ground", ground.vertices, ground.faces, color=GROUND, flat_shading=True)
-        scene.add_grid("/world/grid", 25, 25, shadow_opacity=0, position=(*playback.terrain.size / 2, 0.002))
+        if playback.terrain.config.families == ("flat",):  # a bare floor would show no travel
+            scene.add_grid("/world/ground", 60, 60, fade_distance=20, shadow_opacity=0.25)
+        else:
+            ground = ground_mesh(playback.terrain)
+            scene.add_mesh_simple("/world/ground", ground.vertices, ground.faces, color=GROUND, flat_shading=True)
         self._ghost = scene.add_frame("/world/ghost", show_axes=False)
         self._robot_parts = [self._add(f"robot/{link}", mesh, colour) for link, mesh, colour in figure.parts]
         self._ghost_parts = [self._add(f"ghost/{link}", mesh, GHOST, GHOST_OPACITY) for link, mesh, _ in figure.parts]

@@ -20,7 +20,7 @@ _ENCODINGS = {
     ".mp4": {"codec": "libx264", "quality": 6},
     ".gif": {"codec": "gif", "pix_fmt_out": "pal8", "quality": None, "output_params": _PALETTE},
 }
-_SIZES = {".mp4": (640, 480), ".gif": (400, 304), ".png": (320, 320)}
+SIZES = {".mp4": (640, 480), ".gif": (400, 304), ".png": (320, 320)}
 _SHEET_COLUMNS, _SHEET_ROWS = 5, 3
 _MARGIN = 8
 
@@ -28,11 +28,11 @@ _MARGIN = 8
 def write_video(playback: Playback, figure: Figure, out: Path, seconds: float) -> None:
     """Play on for `seconds`. An .mp4 or .gif gets 25 frames a second; a .png gets 15 stills, evenly spaced."""
     suffix = out.suffix.lower()
-    require(suffix in _SIZES, f"{out}: the name must end in one of {', '.join(_SIZES)}")
+    require(suffix in SIZES, f"{out}: the name must end in one of {', '.join(SIZES)}")
     require(0 < seconds <= 3600, f"a video must last more than 0 and at most 3600 s, not {seconds}")
     out.parent.mkdir(parents=True, exist_ok=True)
     out.open("ab").close()  # ffmpeg would not report a file that it cannot write
-    tracer, steps = RayTracer(figure, ground_mesh(playback.terrain), _SIZES[suffix]), round(seconds * g1.CONTROL_HZ)
+    tracer, steps = RayTracer(figure, ground_mesh(playback.terrain), SIZES[suffix]), round(seconds * g1.CONTROL_HZ)
     if suffix == ".png":
         shown = np.linspace(0, steps, _SHEET_COLUMNS * _SHEET_ROWS).round().astype(int).tolist()
         stills = np.array(list(_pictures(playback, tracer, shown)))
@@ -43,7 +43,7 @@ def write_video(playback: Playback, figure: Figure, out: Path, seconds: float) -
 
 
 def _encode(pictures: Iterable[np.ndarray], out: Path, suffix: str) -> None:
-    writer = imageio_ffmpeg.write_frames(str(out.resolve()), _SIZES[suffix], fps=FRAME_HZ, **_ENCODINGS[suffix])
+    writer = imageio_ffmpeg.write_frames(str(out.resolve()), SIZES[suffix], fps=FRAME_HZ, **_ENCODINGS[suffix])
     with closing(writer):
         writer.send(None)
         for picture in pictures:
