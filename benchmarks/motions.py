@@ -52,11 +52,11 @@ def retargeting(bvh: Path, reference: Path) -> None:
     retargeter = Retargeter(read_bone_map(), human.names, human.fps)
     poses, seconds = [], []
     for frame in zip(human.positions, human.rotations, strict=True):
-        start = time.perf_counter()
+        start = time.process_time()
         poses.append(retargeter.step(*frame))
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     slow = np.quantile(seconds, 0.99) * 1e3
-    print(f"retargeting: {1 / np.mean(seconds):.0f} Hz, 99% of frames within {slow:.1f} ms")
+    print(f"retargeting: {1 / np.mean(seconds):.0f} frames per second of CPU, 99% of frames within {slow:.1f} ms")
 
     ours = np.array(poses)
     distance = np.linalg.norm(link_frames(ours)[0] - link_frames(theirs.qpos)[0], axis=-1).mean(0) * 100

@@ -100,3 +100,12 @@ def test_mount_errors_have_their_ranges(standing):
     env = standing(300, randomisation=SENSORS)
     env.reset()
     np.testing.assert_allclose(env.camera.errors[:, :6].abs().amax(0), [0.01] * 3 + [*np.radians([2, 3, 2])], rtol=0.03)
+
+
+def test_the_image_does_not_depend_on_the_number_of_threads(standing, monkeypatch):
+    env = standing(100, "boxes")
+    seen, images = env.reset(), []
+    for threads in (1, 3):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        images.append(env.camera.render(seen.bodies, seen.heights.floor))
+    assert torch.equal(*images)
