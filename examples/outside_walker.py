@@ -87,7 +87,7 @@ def steady(speed: float) -> Clip:
 def main(
     model: tyro.conf.Positional[Path],
     out: Path,
-    speeds: tuple[float, ...] = (0.0,),
+    speeds: tuple[float, ...] = (0.0, 0.4),
     config: Annotated[EvalConfig, tyro.conf.arg(name="")] = EvalConfig(),
     push: Annotated[PushConfig, tyro.conf.arg(name="")] = PushConfig(),
 ) -> None:

@@ -24,7 +24,7 @@ class Play:
     motion: Annotated[str | None, tyro.conf.arg(metavar="FILE")] = None
     """Follow a motion: a file, the first in a folder, or a starter clip such as walk."""
     goal: Annotated[str | None, tyro.conf.arg(metavar="FILE:FRAME")] = None
-    """Reach one frame of a motion, counted from 0 at the file's own rate."""
+    """Reach one frame of a motion, counted from 0 at the file's own rate, after any repair."""
     reward: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
     """Seek a reward from the library, such as walk_forward."""
     velocity: Annotated[tuple[float, float] | None, tyro.conf.arg(metavar="VX VY")] = None

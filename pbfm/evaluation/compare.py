@@ -38,7 +38,8 @@ def compare(first: Path, second: Path, out: Path) -> Summary:
         (first / TRIALS_FILE).open(newline="", encoding="utf-8") as one,
         (second / TRIALS_FILE).open(newline="", encoding="utf-8") as two,
     ):
-        for line, (x, y) in enumerate(zip_longest(csv.DictReader(one), csv.DictReader(two), fillvalue={}), 2):
+        missing: dict[str, str] = {}
+        for line, (x, y) in enumerate(zip_longest(csv.DictReader(one), csv.DictReader(two), fillvalue=missing), 2):
             label = {name: value for name, value in x.items() if name not in a["measures"]}
             same = label and all(y.get(name) == value for name, value in label.items())
             require(same, f"the trials are not paired: line {line} of {TRIALS_FILE} is of another trial in each")

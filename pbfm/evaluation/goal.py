@@ -44,7 +44,8 @@ def choose_goals(clips: Sequence[Clip], count: int, seed: int) -> list[Clip]:
     frames = (slow & (feet.amax(1) < 0.07) & (state[:, features.CLEARANCE] > 0.4)).nonzero()[:, 0].numpy()
     require(len(frames), "the clips have no frame that is slow and on both feet, so there is no goal to hold")
     frames = np.random.default_rng(seed).permutation(frames)[: max(_CANDIDATES, count)]
-    joints, distance, goals = library.qpos[frames, 7:], torch.full((len(frames),), torch.inf), []
+    joints, distance = library.qpos[frames, 7:], torch.full((len(frames),), torch.inf)
+    goals: list[Clip] = []
     while len(goals) < count and distance.max() > 0:
         pick = int(distance.argmax())
         distance = torch.minimum(distance, (joints - joints[pick]).norm(dim=1))

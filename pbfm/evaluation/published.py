@@ -20,7 +20,8 @@ NOTES = {
         "more than 0.3 m lower over the ground than the reference's. Read joint error with the fall rate: a robot "
         "lying on the floor can score 0.13 rad.",
         "The published figures are for 994 SOMA motions on seven families by ten rows, in the authors' simulator, "
-        "and give no fall rate. This report is for the clips and terrain listed below, so the two are not the same test.",
+        "and give no fall rate. This report is for the clips and terrain listed below, so the two are not the same "
+        "test.",
         _WORLD,
     ),
     "push": (

@@ -97,7 +97,7 @@ def _sweep(
     for direction, (repeat, force) in product(
         directions, enumerate(np.linspace(0, push.search_force, push.search_trials))
     ):
-        frame, family, row = (options[rng.integers(len(options))] for options in (frames, tiles.families, tiles.rows))
+        frame, family, row = int(rng.choice(frames)), str(rng.choice(tiles.families)), int(rng.choice(tiles.rows))
         yield Trial(frame, windows.steps[frame], family, row, repeat, round(float(force), 1), math.radians(direction))
 
 

@@ -48,7 +48,7 @@ def halfway_force(forces: Sequence[float], failed: Sequence[bool]) -> float | No
     fit = isotonic_regression(np.bincount(index, failed) / counts, weights=counts).x
     if fit[-1] < 0.5:
         return None
-    below, above = np.searchsorted(fit, 0.5, "left"), np.searchsorted(fit, 0.5, "right")
+    below, above = int((fit < 0.5).sum()), int((fit <= 0.5).sum())
     return float(levels[0] if above == 0 else (levels[max(below - 1, 0)] + levels[min(above, len(fit) - 1)]) / 2)
 
 

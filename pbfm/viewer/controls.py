@@ -11,6 +11,7 @@ from pbfm.evaluation.push import DIRECTIONS
 from pbfm.motions.clip import Clip
 from pbfm.prompts.rewards import TASKS
 from pbfm.robot import g1
+from pbfm.viewer.page import paragraph
 from pbfm.viewer.playback import ClipPlayback, PolicyPlayback, Request
 
 _KINDS = ("steer", "motion", "goal", "reward")
@@ -27,10 +28,10 @@ class PolicyControls:
         with gui.add_folder("Prompt"):
             kind = "goal" if first.goal is not None else "motion" if first.motion else first.reward and "reward"
             self.kind = gui.add_dropdown("Kind", _KINDS, initial_value=kind or "steer")
-            self.clip = gui.add_dropdown("Clip", list(self.clips), initial_value=first.motion and first.motion.name)
+            self.clip = gui.add_dropdown("Clip", list(self.clips), initial_value=(first.motion or clips[0]).name)
             self.frame = gui.add_slider("Frame", 0, len(self.clips[self.clip.value].qpos) - 1, 1, first.goal or 0)
             self.reward = gui.add_dropdown("Reward", list(TASKS), initial_value=first.reward)
-            self.problem = gui.add_text("Refused", "", multiline=True, disabled=True, visible=False)
+            self.problem = gui.add_html("")
         with gui.add_folder("Instructions"):
             forward, left = first.velocity or (0.0, 0.0)
             top, angle = max(_TOP_SPEED, abs(forward), abs(left)), first.heading_deg or 0.0
@@ -39,8 +40,8 @@ class PolicyControls:
             self.left = gui.add_slider("Left (m/s)", -top, top, 0.05, left)
             self.has_heading = gui.add_checkbox("Heading", first.heading_deg is not None)
             self.heading = gui.add_slider("Angle (deg)", min(-180.0, angle), max(180.0, angle), 5.0, angle)
-        for slider, box in ((self.forward, self.has_velocity), (self.left, self.has_velocity)):
-            slider.on_update(partial(_tick, box))
+        for slider in (self.forward, self.left):
+            slider.on_update(partial(_tick, self.has_velocity))
         self.heading.on_update(partial(_tick, self.has_heading))
         with gui.add_folder("Push for 0.2 s"):
             self.force = gui.add_slider("Force (N)", 0, 600, 10, 100)
@@ -62,11 +63,11 @@ class PolicyControls:
             heading_deg=self.heading.value if self.has_heading.value else None,
         )
         if request != self._read:
-            self._read, self.problem.visible = request, False
+            self._read, self.problem.content = request, ""
             try:
                 self.playback.ask(request)
             except UserError as error:
-                self.problem.value, self.problem.visible = str(error), True
+                self.problem.content = paragraph(f"Refused: {error}")
         while self._clicks:
             self._clicks.popleft()()
 
@@ -79,8 +80,7 @@ class ClipControls:
         self._seeks: deque[float] = deque()
         self.clip = gui.add_dropdown("Clip", list(self.clips), initial_value=playback.clip.name)
         self.time = gui.add_slider("Time (s)", 0.0, playback.clip.seconds, g1.CONTROL_DT, 0.0)
-        # An event with no client is our own update of the slider.
-        self.time.on_update(lambda event: event.client and self._seeks.append(self.time.value))
+        self.time.on_update(self._seek)
 
     def apply(self) -> None:
         if (clip := self.clips[self.clip.value]) is not self.playback.clip:
@@ -88,7 +88,12 @@ class ClipControls:
             self.time.max = clip.seconds
         while self._seeks:
             self.playback.seconds = self._seeks.popleft()
-        self.time.value = round(self.playback.seconds, 2)
+        self.time.value = round(self.playback.seconds, 2)  # type: ignore[misc]
+
+    async def _seek(self, event: viser.GuiEvent) -> None:
+        """viser awaits a coroutine as the value arrives; a thread might run after the next frame had replaced it."""
+        if event.client:  # and not our own update
+            self._seeks.append(self.time.value)
 
 
 def controls_for(
@@ -101,4 +106,4 @@ def controls_for(
 
 def _tick(box: viser.GuiCheckboxHandle, _: object) -> None:
     """Moving a slider turns its instruction on."""
-    box.value = True
+    box.value = True  # type: ignore[misc]

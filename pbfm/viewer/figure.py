@@ -35,7 +35,7 @@ class Figure:
     def __init__(self, robot: g1.Robot, meshes: Path | None = None) -> None:
         shapes = _visual_meshes(meshes) if meshes else _capsules(robot)
         self.parts = [
-            Part(link, trimesh.util.concatenate(own), DARK if any(word in name for word in _DARK_LINKS) else LIGHT)
+            Part(link, joined(own), DARK if any(word in name for word in _DARK_LINKS) else LIGHT)
             for link, name in enumerate(g1.LINK_NAMES)
             if (own := [mesh for owner, mesh in shapes if owner == name])
         ]
@@ -49,6 +49,11 @@ class Figure:
         return bodies.to_world(bodies.position)[0, links].numpy(), rotation.numpy()
 
 
+def joined(meshes: list[trimesh.Trimesh]) -> trimesh.Trimesh:
+    vertices, faces = trimesh.util.append_faces([mesh.vertices for mesh in meshes], [mesh.faces for mesh in meshes])
+    return trimesh.Trimesh(vertices, faces, process=False)
+
+
 def capsule(start: ArrayLike, end: ArrayLike, radius: float) -> trimesh.Trimesh:
     axis = np.subtract(end, start)
     pose = trimesh.geometry.align_vectors((0, 0, 1), axis)
@@ -57,7 +62,7 @@ def capsule(start: ArrayLike, end: ArrayLike, radius: float) -> trimesh.Trimesh:
 
 
 def _capsules(robot: g1.Robot) -> list[tuple[str, trimesh.Trimesh]]:
-    shapes = [(link, capsule(*size)) for link, *size in g1.CAPSULES]
+    shapes = [(link, capsule(start, end, radius)) for link, start, end, radius in g1.CAPSULES]
     for link in robot.links[1:]:
         if np.linalg.norm(link.position) > _BONE_RADIUS:
             # The torso's bones run level, from its axis to the shoulders.

@@ -52,6 +52,11 @@ class LocalServer(viser.ViserServer):
         return f"http://{self.get_host()}:{self.get_port()}"
 
 
+def paragraph(*lines: str) -> str:
+    """Text as HTML for the panel."""
+    return f'<p style="margin:0 .9em .5em;font-size:.8em">{"<br>".join(map(escape, lines))}</p>'
+
+
 class Page:
     """The world slides under a fixed camera target, so the user can orbit a robot that walks."""
 
@@ -114,8 +119,7 @@ class Page:
                 angle = np.arctan2(moment.push[1], moment.push[0])
                 self._rod.wxyz = Rotation.from_euler("z", angle).as_quat(scalar_first=True)
         if self.frames % _PANEL_EVERY == 0:
-            lines = escape(self.playback.title), moment.caption
-            self._status.content = '<p style="margin:0 .9em .5em;font-size:.8em">{}<br>{}</p>'.format(*lines)
+            self._status.content = paragraph(self.playback.title, moment.caption)
             if moment.depth is not None:
                 self._depth.image = depth_picture(moment.depth, _DEPTH_SCALE)
 

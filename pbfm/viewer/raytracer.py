@@ -1,20 +1,22 @@
 """Pictures of a moment, traced with Embree, so that they need no display and no OpenGL."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import trimesh
 from embreex import mesh_construction, rtcore_scene
 
-from pbfm.viewer.figure import GHOST, GHOST_OPACITY, Figure
+from pbfm.viewer.figure import GHOST, GHOST_OPACITY, Figure, joined
 from pbfm.viewer.stage import EYE, GROUND, Moment
 
-_SKY = np.float32((222, 232, 243))
-_SUN = np.float32((0.48, -0.36, 0.8))
+_floats = partial(np.array, dtype=np.float32)
+_SKY = _floats((222, 232, 243))
+_SUN = _floats((0.48, -0.36, 0.8))
 _HALF_HEIGHT = 0.36  # of the image, one metre from the eye
 _SQUARE = 0.5  # side of the floor's pattern (m)
 _FOG = (4.0, 10.0)  # where it begins, and where it hides everything (m)
-_SUBPIXELS = np.float32([(-0.375, -0.125), (0.125, -0.375), (0.375, 0.125), (-0.125, 0.375)])
+_SUBPIXELS = _floats([(-0.375, -0.125), (0.125, -0.375), (0.375, 0.125), (-0.125, 0.375)])
 _EDGE = 10  # neighbouring pixels that differ by more are traced again, four times each
 
 
@@ -46,7 +48,7 @@ class Solid:
         hit = np.flatnonzero(found["primID"] >= 0)
         normal = found["Ng"].take(hit, 0)
         facing = _dot(normal, along.take(hit, 0))
-        size = np.sqrt(_dot(normal, normal)) + np.float32(1e-20)
+        size = np.sqrt(_dot(normal, normal)) + 1e-20
         sun = (-np.sign(facing) * (normal @ _SUN) / size).clip(0)
         return Hits(near[hit], found["tfar"][hit], found["primID"][hit], 0.42 + 0.46 * sun + 0.17 * abs(facing) / size)
 
@@ -57,13 +59,13 @@ class RayTracer:
     def __init__(self, figure: Figure, ground: trimesh.Trimesh, size: tuple[int, int]) -> None:
         """`size` is the width and height in pixels."""
         self.figure, self.size, self.ground = figure, size, Solid(ground.vertices, ground.faces)
-        self._faces = trimesh.util.concatenate([part.mesh for part in figure.parts]).faces
-        self._colours = np.float32([part.colour for part in figure.parts for _ in part.mesh.faces])
+        self._faces = joined([part.mesh for part in figure.parts]).faces
+        self._colours = _floats([part.colour for part in figure.parts for _ in part.mesh.faces])
         ahead = -EYE / np.linalg.norm(EYE)
         right = np.cross(ahead, (0, 0, 1)) / np.linalg.norm(ahead[:2])
         self._ahead = ahead.astype(np.float32)
-        self._per_pixel = np.float32([right, np.cross(ahead, right)]) * (2 * _HALF_HEIGHT / size[1])
-        self._pixels = np.float32(np.indices(size).T.reshape(-1, 2) - (np.array(size) - 1) / 2)
+        self._per_pixel = _floats([right, np.cross(ahead, right)]) * (2 * _HALF_HEIGHT / size[1])
+        self._pixels = _floats(np.indices(size).T.reshape(-1, 2) - (np.array(size) - 1) / 2)
         self._rays = self._through(self._pixels)
 
     def picture(self, moment: Moment) -> np.ndarray:
@@ -98,7 +100,7 @@ class RayTracer:
         light[floor.rays] = floor.light * (1 + 0.035 * (20 * squares).clip(-1, 1) + 0.15 * points[:, 2].clip(-1, 1))
         light[floor.rays[robot.cast(points, _SUN).rays]] *= 0.66
         fog = ((depth - _FOG[0]) / (_FOG[1] - _FOG[0])).clip(0, 1)
-        image = np.stack([light * (1 - fog), fog], 1) @ np.float32([GROUND, _SKY])
+        image = np.stack([light * (1 - fog), fog], 1) @ _floats([GROUND, _SKY])
 
         def visible(solid: Solid) -> Hits:
             hits = solid.cast(eye, rays)

@@ -16,7 +16,7 @@ from pbfm.viewer.raytracer import RayTracer
 from pbfm.viewer.stage import FRAME_HZ, STEPS_PER_FRAME, Playback, depth_picture, ground_mesh
 
 _PALETTE = ["-filter_complex", "split[a][b];[a]palettegen[p];[b][p]paletteuse=dither=none"]
-_ENCODINGS = {
+_ENCODINGS: dict[str, dict[str, object]] = {
     ".mp4": {"codec": "libx264", "quality": 6},
     ".gif": {"codec": "gif", "pix_fmt_out": "pal8", "quality": None, "output_params": _PALETTE},
 }
@@ -35,8 +35,8 @@ def write_video(playback: Playback, figure: Figure, out: Path, seconds: float) -
     tracer, steps = RayTracer(figure, ground_mesh(playback.terrain), SIZES[suffix]), round(seconds * g1.CONTROL_HZ)
     if suffix == ".png":
         shown = np.linspace(0, steps, _SHEET_COLUMNS * _SHEET_ROWS).round().astype(int).tolist()
-        stills = np.array(list(_pictures(playback, tracer, shown)))
-        rows = [np.hstack(row) for row in np.split(stills, _SHEET_ROWS)]
+        stills = list(_pictures(playback, tracer, shown))
+        rows = [np.hstack(stills[first : first + _SHEET_COLUMNS]) for first in range(0, len(stills), _SHEET_COLUMNS)]
         Image.fromarray(np.vstack(rows)).save(out)
     else:
         _encode(_pictures(playback, tracer, range(0, max(steps, 1), STEPS_PER_FRAME)), out, suffix)

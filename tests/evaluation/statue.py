@@ -3,17 +3,20 @@
 import csv
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from pbfm.envs.config import EnvConfig
 from pbfm.robot import g1
+
+LEGS = np.arange(g1.NUM_JOINTS) < g1.NUM_LEG_JOINTS
 
 
 class Statue:
     """Holds the standing pose so stiffly that it stays up, whatever the reference does."""
 
     name, device, sensors = "statue", torch.device("cpu"), EnvConfig()
-    robot = replace(g1.g1(), kp=g1.g1().kp.clip(1000), kd=g1.g1().kd.clip(20))
+    robot = replace(g1.g1(), kp=g1.g1().kp + 600 * LEGS, kd=g1.g1().kd + 4 * LEGS)
 
     def __init__(self, lasts=10**9):
         self.steps_left = lasts

@@ -21,23 +21,22 @@ from tests.prompts.random_policy import circling, random_policy
 
 
 def roll(controller, clip, trials, config=EvalConfig(), **options):
-    """The trajectory of one batch, and its last observation."""
+    """The trajectory of one batch, and its observations."""
     library, seen = MotionLibrary([clip], controller.robot, "compact", "cpu"), []
     rollouts = Rollouts(controller, library, TerrainConfig((trials[0].family,), (trials[0].row,)), len(trials), config)
     [(_, trajectory)] = rollouts.run(trials, watch=lambda step, observation: seen.append(observation), **options)
-    return trajectory, seen[-1]
+    return trajectory, seen
 
 
 def test_a_statue_errs_by_exactly_what_its_reference_does():
     clip = circling(seconds=2, speed=0.5, turn=0.4, facing=2.0, swing=0.8)
     trials = [Trial(0, 100, "flat", 0, repeat) for repeat in range(3)]
-    result = tracking_metrics(roll(Statue(), clip, trials, from_standing=True)[0])
+    trajectory, seen = roll(Statue(), clip, trials, from_standing=True)
+    result, joints = tracking_metrics(trajectory), np.stack([each.bodies.qpos[:, 7:].numpy() for each in seen], 1)
     assert not result["fell"].any()
     assert result["velocity_error_mps"].tolist() == pytest.approx([0.5] * 3, abs=0.03)
     assert result["heading_error_deg"].tolist() == pytest.approx([math.degrees(0.4)] * 3, abs=1.5)
-    assert result["joint_mae_rad"].tolist() == pytest.approx(
-        [np.abs(clip.qpos - g1.STANDING)[:, 7:].mean()] * 3, abs=0.01
-    )
+    assert result["joint_mae_rad"].tolist() == pytest.approx(np.abs(joints - clip.qpos[1:, 7:]).mean((1, 2)), abs=1e-6)
     assert result["foot_slip_mps"].max() < 0.02
 
 
@@ -49,7 +48,7 @@ def test_a_push_changes_the_robots_momentum_by_the_recorded_impulse_in_the_direc
 
     model = robot_spec(g1.g1()).compile()
     data = mujoco.MjData(model)
-    for trial, qpos, qvel in zip(trials, seen.bodies.qpos, seen.bodies.qvel, strict=True):
+    for trial, qpos, qvel in zip(trials, seen[-1].bodies.qpos, seen[-1].bodies.qvel, strict=True):
         data.qpos, data.qvel = qpos.numpy(), qvel.numpy()
         mujoco.mj_forward(model, data)
         mujoco.mj_subtreeVel(model, data)
@@ -62,7 +61,7 @@ def test_trials_repeat_exactly_and_each_ablation_changes_them():
     policy, trials = random_policy(), [Trial(0, 12, "stairs_up", 9, repeat) for repeat in range(2)]
 
     def end(config=EvalConfig(), **withheld):
-        return roll(PolicyController(policy, **withheld), circling(), trials, config)[1].bodies.qpos
+        return roll(PolicyController(policy, **withheld), circling(), trials, config)[1][-1].bodies.qpos
 
     usual = end()
     assert torch.equal(usual, end())
