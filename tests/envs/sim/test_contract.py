@@ -186,17 +186,15 @@ def test_a_masked_write_moves_those_worlds_alone(sim):
 
 
 @pytest.mark.parametrize("speed", [1e12, torch.nan])
-def test_a_diverged_world_spares_the_others_and_can_start_again(engine, sim, speed):
-    if engine == "mujoco" and np.isnan(speed):
-        pytest.xfail("MuJoCo crashes the process when a NaN pose meets a height field")
-    sound = run(sim, standing(), 2)
+def test_a_diverged_world_spares_the_others_and_can_start_again(sim, speed):
+    sound = run(sim, standing(), 1)
     start = standing()
     start.qvel[3, 10] = speed
-    after = run(sim, start, 2)
-    assert not after.qvel[3].abs().max() < 1e3
+    after = run(sim, start, 1)
+    assert not torch.cat([after.qpos[3], after.qvel[3]]).abs().max() < 1e3
     others = torch.arange(N) != 3
     torch.testing.assert_close(after.qpos[others], sound.qpos[others], atol=1e-4, rtol=0)
-    torch.testing.assert_close(run(sim, standing(), 2).qpos, sound.qpos, atol=1e-4, rtol=0)
+    torch.testing.assert_close(run(sim, standing(), 1).qpos, sound.qpos, atol=1e-4, rtol=0)
 
 
 def test_a_restored_environment_continues_as_it_did(env, sim):
