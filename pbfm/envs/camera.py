@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, threshold_
+from torch.nn.functional import normalize
 
 from pbfm.envs.config import CameraConfig
 from pbfm.robot import g1
@@ -190,5 +190,5 @@ def _capsule_depth(rays: Tensor, start: Tensor, end: Tensor, radius: Tensor) -> 
         along.addcmul_(centre, slant)
         inside = torch.addcmul(reach, centre, centre, value=-1, out=centre).addcmul_(along, along)
         # A miss is first put far behind the camera; then all that is behind goes far ahead.
-        depths.append(threshold_(along.sub_(threshold_(inside, 0, 1e4).sqrt_()), 0, 1e2).amin(1))
+        depths.append(torch.threshold_(along.sub_(torch.threshold_(inside, 0, 1e4).sqrt_()), 0, 1e2).amin(1))
     return torch.cat(depths) / length

@@ -1,6 +1,7 @@
 """One connected map of terrain tiles."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import trimesh
@@ -26,12 +27,12 @@ class TerrainMap:
         self.config = config
         grid = np.array([len(config.rows), len(config.families)])
         self.size = grid * TILE
-        self.centres = (np.moveaxis(np.indices(grid), 0, -1) + 0.5) * TILE  # (rows, families, 2)
+        self.centres = (np.moveaxis(np.indices(grid.tolist()), 0, -1) + 0.5) * TILE  # (rows, families, 2)
         self.shapes = self._tiles()
 
     @cached_property
     def mesh(self) -> trimesh.Trimesh:
-        return trimesh.util.concatenate([shape.mesh() for shape in self.shapes])
+        return cast(trimesh.Trimesh, trimesh.util.concatenate([shape.mesh() for shape in self.shapes]))
 
     def _tiles(self) -> list[Shape]:
         along_x, along_y = ((-APRON, size + APRON) for size in self.size)

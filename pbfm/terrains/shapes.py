@@ -76,5 +76,5 @@ def blocks(cells: np.ndarray, x: np.ndarray, y: np.ndarray) -> list[Shape]:
             width = np.cumprod(level[i, j:]).sum()
             length = np.cumprod(level[i:, j : j + width].all(1)).sum()
             todo[i : i + length, j : j + width] = False
-            shapes.append(Box((x[i], x[i + length]), (y[j], y[j + width]), cells[i, j]))
+            shapes.append(Box((x[i], x[i + length]), (y[j], y[j + width]), float(cells[i, j])))
     return shapes
