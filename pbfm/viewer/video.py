@@ -43,7 +43,9 @@ def write_video(playback: Playback, figure: Figure, out: Path, seconds: float) -
 
 
 def _encode(pictures: Iterable[np.ndarray], out: Path, suffix: str) -> None:
-    writer = imageio_ffmpeg.write_frames(str(out.resolve()), SIZES[suffix], fps=FRAME_HZ, **_ENCODINGS[suffix])
+    writer = imageio_ffmpeg.write_frames(
+        str(out.resolve()), SIZES[suffix], fps=FRAME_HZ, ffmpeg_log_level="error", **_ENCODINGS[suffix]
+    )
     with closing(writer):
         writer.send(None)
         for picture in pictures:
