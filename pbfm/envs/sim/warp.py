@@ -1,6 +1,7 @@
 """Physics on MuJoCo Warp, on a GPU or on Warp's CPU device."""
 
 import gc
+from functools import partial
 
 import mujoco
 import mujoco_warp as mjw
@@ -9,6 +10,7 @@ import warp as wp
 from torch import Tensor
 
 from pbfm.envs.config import PhysicsConfig
+from pbfm.envs.sim.inputs import MOTOR_FIELDS, Inputs
 from pbfm.envs.sim.overflow import CONSTRAINTS, CONTACTS, Overflows
 from pbfm.envs.sim.protocol import Drive, Push, SimState
 from pbfm.envs.sim.scene import scene_model
@@ -16,7 +18,6 @@ from pbfm.robot import g1
 from pbfm.state import Stateful
 from pbfm.terrains.map import TerrainMap
 
-_MOTOR_FIELDS = ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange")
 _BODY_FIELDS = ("body_mass", "body_inertia", "body_ipos", "geom_friction")
 _DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0", "actuator_acc0")
 
@@ -35,7 +36,7 @@ class WarpSimulator(Stateful):
         scene = scene_model(robot, terrain, physics)
         scene.opt.disableflags &= ~mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # a flag that Warp refuses
         with wp.ScopedDevice(str(device)):
-            per_world = dict.fromkeys((*_MOTOR_FIELDS, *_BODY_FIELDS, *_DERIVED_FIELDS), count)
+            per_world = dict.fromkeys((*MOTOR_FIELDS, *_BODY_FIELDS, *_DERIVED_FIELDS), count)
             self.model = model = mjw.put_model(scene, batch_sizes=per_world)
             model.opt.warn_overflow = False  # counted instead
             # Only a capsule against a height field needs the convex solver's large buffers.
@@ -46,14 +47,12 @@ class WarpSimulator(Stateful):
                     mjw.step(model, data)
         self._graph = capture.graph
 
-        self.qpos, self.qvel, self.warmstart, self._target, self._extra, self._wrench, self._contact = (
-            wp.to_torch(getattr(data, name))
-            for name in ("qpos", "qvel", "qacc_warmstart", "ctrl", "qfrc_applied", "xfrc_applied", "sensordata")
-        )
-        self._gain, self._bias, self._range = (wp.to_torch(getattr(model, name)) for name in _MOTOR_FIELDS)
-        self._bodies = [wp.to_torch(getattr(model, name)) for name in _BODY_FIELDS]
+        of_model, of_data = partial(_view, model), partial(_view, data)
+        self.qpos, self.qvel, self.warmstart = map(of_data, ("qpos", "qvel", "qacc_warmstart"))
+        self._inputs, self._contact = Inputs(of_model, of_data), of_data("sensordata")
+        self._bodies = [of_model(name) for name in _BODY_FIELDS]
         self._nominal = [field[0].clone() for field in self._bodies[:3]]
-        self._overflows = Overflows(wp.to_torch(data.overflow))
+        self._overflows = Overflows(of_data("overflow"))
 
     def set_bodies(self, mass_scale: Tensor, torso_com: Tensor, friction: Tensor) -> None:
         (mass, inertia, com, sliding), (nominal_mass, nominal_inertia, nominal_com) = self._bodies, self._nominal
@@ -71,17 +70,14 @@ class WarpSimulator(Stateful):
         self.warmstart.masked_fill_(rows, 0)
 
     def step(self, drive: Drive, push: Push | None) -> SimState:
-        self._target.copy_(drive.target)
-        self._gain[..., 0], self._bias[..., 1], self._bias[..., 2] = drive.kp, -drive.kp, -drive.kd
-        self._range[..., 0], self._range[..., 1] = drive.low, drive.high
-        self._extra[:, 6:] = drive.extra
-        if push:
-            self._wrench[:, push.link + 1, :3] = push.force
-        wp.capture_launch(self._graph)
-        if push:
-            self._wrench[:, push.link + 1] = 0
+        with self._inputs.applied(drive, push):
+            wp.capture_launch(self._graph)
         self._overflows.collect()
         return SimState(self.qpos.clone(), self.qvel.clone(), -self._contact.unflatten(1, (-1, 3)))
 
     def counters(self) -> dict[str, Tensor]:
         return self._overflows.take()
+
+
+def _view(owner: object, name: str) -> Tensor:
+    return wp.to_torch(getattr(owner, name))
