@@ -9,7 +9,7 @@ install: .venv/installed
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --no-compile --requirement requirements.txt
+	$(BIN)/pip install --requirement requirements.txt
 	$(BIN)/pip install --no-deps --editable .
 	touch $@
 

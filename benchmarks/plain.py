@@ -107,6 +107,8 @@ class PlainObjective(Objective):
             loss
             + torch.where(self.given("match", NOW, batch, latents)[2][:, GUIDED_FLAG] > 0, 1, 0.1).mul(distance).mean()
         )
+        change = self.mean_action("fb", NOW, batch, latents)[:, :12] - now.sensed[:, 0, 64:76] / 5
+        loss = loss + config.smoothness * (change**2).sum(1).mean()
         if config.scale_by_fb:
             loss = loss * size
 
@@ -147,7 +149,7 @@ class PlainObjective(Objective):
 
     def sampled_action(self, head: str, when: int, batch: Batch, latents: Latents) -> Tensor:
         mean = self.mean_action(head, when, batch, latents)
-        return mean - mean.detach() + (mean.detach() + batch.noise[when]).clamp(-1, 1)
+        return self.influence * (mean - mean.detach()) + (mean.detach() + batch.noise[when]).clamp(-1, 1)
 
     def value(self, head: str, when: int, action: Tensor, batch: Batch, latents: Latents) -> Tensor:
         """(twins, n, size): of the trained network now, and of the target network then."""

@@ -79,22 +79,26 @@ class ValueWeights:
 class LearnerConfig:
     """The update."""
 
-    batch: int = 256
+    batch: int = 512
     """Replay transitions per update."""
     windows: int = 16
     """Eight-frame clip windows per update."""
     discount: float = 0.97
-    horizon: int = 6
+    horizon: int = 4
     """Steps of reward summed before bootstrapping, on rows that are not relabelled."""
     relabel: float = 0.1
     """Chance that a row's latent and instructions are replaced."""
     weights: ValueWeights = ValueWeights()
     scale_by_fb: bool = False
     """Multiply the actor's value terms by the size of Q_FB, as published."""
-    leg_anchor: float = 0.5
+    leg_anchor: float = 0.8
     """Weight of the squared distance from the action that holds the clip's pose, times a leg joint's scale."""
-    upper_anchor: float = 10.0
+    upper_anchor: float = 6.0
     """The same for the waist and arms."""
+    upper_influence: float = 0.2
+    """Share of the values' gradient that reaches the waist and arms, where it is mostly the critics' error."""
+    smoothness: float = 1.5
+    """Weight of the squared change of leg actions. Beyond the slew limit, no critic can tell actions apart."""
     scan_weight: float = 20.0
     """Weight of the squared error of the predicted height scan."""
     fb_weight: float = 0.003
@@ -110,11 +114,11 @@ class LearnerConfig:
     actor_rate: float = 6e-4
     critic_rate: float = 1e-3
     discriminator_rate: float = 1e-4
-    backward_rate: float = 1e-5
-    backward_boost: float = 200.0
+    backward_rate: float = 5e-5
+    backward_boost: float = 40.0
     """B's rate starts this many times higher, and settles over `backward_settling` updates."""
     backward_settling: int = 4000
-    cooling_updates: int = 10_000
+    cooling_updates: int = 4000
     """The actor's and critics' rates fall as 1 / sqrt(1 + updates / this), and exploration noise with them."""
     coolest: float = 0.25
     """The share of their first values at which those rates stay. At 1 nothing cools."""
@@ -142,8 +146,8 @@ class LearnerConfig:
         )
         positive(self, "actor_rate", "critic_rate", "discriminator_rate", "backward_rate", "backward_boost")
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
-        non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition")
-        shares(self, "coolest", "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
+        non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition", "smoothness")
+        shares(self, "upper_influence", "coolest", "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
         for name in ("discount", "adam_beta2"):
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}")
         require(

@@ -52,7 +52,8 @@ class Learner(Stateful):
 
     def __init__(self, config: LearnerConfig, model: ModelConfig, env: EnvConfig, device: torch.device) -> None:
         self.config, self.device = config, device
-        self.objective = nets = Objective(config, model, env).to(device)
+        with device:
+            self.objective = nets = Objective(config, model, env)
         self.averaged_actor = copy.deepcopy(nets.actor).requires_grad_(False)
         self.averaged_actor.normalise = nets.actor.normalise
         self.bf16 = uses_bf16(config, device)

@@ -72,10 +72,10 @@ class Objective(nn.Module):
         self.target_values = copy.deepcopy(self.values).requires_grad_(False)
 
         self.importance = nn.Buffer(_importance(size), persistent=False)
-        anchor = [config.leg_anchor] * g1.NUM_LEG_JOINTS + [config.upper_anchor] * (g1.NUM_JOINTS - g1.NUM_LEG_JOINTS)
-        self.anchor_weights = nn.Buffer(
-            torch.tensor(anchor * g1.g1(env.variant).action_scale).float(), persistent=False
-        )
+        leg = torch.arange(g1.NUM_JOINTS) < g1.NUM_LEG_JOINTS
+        scale = torch.tensor(g1.g1(env.variant).action_scale, dtype=torch.float32)
+        self.anchor_weights = nn.Buffer(scale * torch.where(leg, config.leg_anchor, config.upper_anchor), persistent=False)
+        self.influence = nn.Buffer(torch.where(leg, 1.0, config.upper_influence), persistent=False)
 
     def prepare(self, batch: Batch) -> Prepared:
         now, then, reached = batch.transitions.now, batch.transitions.then, batch.transitions.reached
@@ -149,7 +149,7 @@ class Objective(nn.Module):
         percept = self.actor.perceive(now.sensed, self.actor.encoder(batch.depth))
         means = [self.actor(percept, view.instructions[0], view.latent[0]) for view in views]
         inputs = [
-            (v.observation, v.latent[0], _noisy(mean, batch.noise[0])) for v, mean in zip(views, means, strict=True)
+            (v.observation, v.latent[0], _noisy(mean.detach().lerp(mean, self.influence), batch.noise[0])) for v, mean in zip(views, means, strict=True)
         ]
         values = self._values(self.values, views, inputs)
 
@@ -164,7 +164,9 @@ class Objective(nn.Module):
         distance = means[-1] - now.anchor * views[-1].collected[:, None]
         held = torch.where(views[-1].rows("match") > 0, 1.0, _UNGUIDED_ANCHOR)
         metrics["loss/anchor"] = (held * (distance.square() * self.anchor_weights).sum(1)).mean()
-        loss = (loss + metrics["loss/anchor"]) * (size if config.scale_by_fb else 1)
+        change = means[0] - now.sensed[:, 0, features.PROPRIO_SIZE :] / g1.ACTION_GAIN
+        metrics["loss/roughness"] = change[:, : g1.NUM_LEG_JOINTS].square().sum(1).mean()
+        loss = (loss + metrics["loss/anchor"] + config.smoothness * metrics["loss/roughness"]) * (size if config.scale_by_fb else 1)
 
         error = percept.estimate[:, :3] - now.features[:, features.ROOT_VELOCITY]
         metrics["estimator/error_mps"] = error.norm(dim=1).mean()

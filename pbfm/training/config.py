@@ -14,9 +14,9 @@ from pbfm.settings import non_negative, positive, shares
 class CollectionConfig:
     """How experience is gathered and kept."""
 
-    replay: int = 200_000
+    replay: int = 300_000
     """Steps that replay holds. Multi-step returns go stale, so more is not better."""
-    steps_per_update: int = 128
+    steps_per_update: int = 256
     """Steps collected for each update."""
     warm_up: int = 20_000
     """Steps in replay before updates begin, also after a resume without replay."""
@@ -30,11 +30,13 @@ class CollectionConfig:
     """Correlation of that noise from one step to the next."""
     mirror: bool = True
     """Train on each clip's left-right mirror image too."""
+    varied: float = 0.6
+    """Share of the time in which a clip's arms drift from their paths; and the same for the bend of its knees."""
 
     def __post_init__(self) -> None:
         positive(self, "replay", "steps_per_update", "warm_up")
         non_negative(self, "random_steps", "noise", "upper_noise")
-        shares(self, "noise_memory")
+        shares(self, "noise_memory", "varied")
         require(self.warm_up <= self.replay, f"warm_up ({self.warm_up}) cannot exceed replay ({self.replay})")
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils.flop_counter import flop_registry
 
 from pbfm.agents.learner import Learner
 from pbfm.agents.replay import Replay
@@ -92,10 +93,22 @@ def update_flop(config: TrainConfig) -> float:
         batch = tree_map_only(torch.Tensor, fake.from_tensor, batch)
         for optimiser in counted.optimisers:
             optimiser.steps = _SETTLED
-        with FlopCounterMode(display=False) as counter:
+        with _FlopCounter() as counter:
             for _ in range(_cycle(config)):
                 counted.update(batch)
-    return counter.get_total_flops() / _cycle(config)
+    return counter.total / _cycle(config)
+
+
+class _FlopCounter(TorchDispatchMode):
+    """torch's own counter also tracks modules, which `autograd.grad` does not allow."""
+
+    total = 0
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = op(*args, **(kwargs or {}))
+        if count := flop_registry.get(op.overloadpacket):
+            self.total += count(*args, **(kwargs or {}), out_val=result)
+        return result
 
 
 def _cycle(config: TrainConfig) -> int:

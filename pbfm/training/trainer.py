@@ -23,6 +23,7 @@ from pbfm.state import Stateful
 from pbfm.training.collector import Collector
 from pbfm.training.config import TrainConfig
 from pbfm.training.metrics import Means
+from pbfm.training.variations import training_clips
 
 
 class Trainer(Stateful):
@@ -40,8 +41,7 @@ class Trainer(Stateful):
         self.owed = 0
         """Steps collected here that no update has yet been made for."""
         env = VectorEnv(config.env, config.num_envs, seed=self._seed(0), device=device, engine=config.sim)
-        if config.collection.mirror:
-            clips = [*clips, *(clip.mirrored() for clip in clips)]
+        clips = training_clips(clips, config.collection.mirror, config.collection.varied, env.robot)
         self.library = MotionLibrary(clips, env.robot, config.env.features, device)
         torch.manual_seed(config.seed)
         self.learner = Learner(config.learner, config.model, config.env, device)

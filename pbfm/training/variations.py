@@ -1,0 +1,52 @@
+"""Variations on the training clips, so that a policy meets more bodies than the few that were captured."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.interpolate import PchipInterpolator
+
+from pbfm.motions.clip import Clip
+from pbfm.robot import g1
+from pbfm.robot.kinematics import Kinematics
+
+_KNOT_SECONDS = 3.0
+_ARM_LOW, _ARM_HIGH = np.array([[-0.9, 0.0, -0.5, -0.7, -1.4, -0.5, -0.5], [0.5, 0.6, 0.5, 0.7, 0.5, 0.5, 0.5]])
+"""Offsets of the left arm's joints (rad). The shoulder only rolls outwards, away from the trunk."""
+_KNEE_LOW, _KNEE_HIGH = -0.5, 0.3
+_UPRIGHT = (0.55, 0.7)  # pelvis heights (m) between which variation fades in: on the floor, limbs bear weight
+
+
+def training_clips(clips: Sequence[Clip], mirror: bool, share: float, robot: g1.Robot) -> list[Clip]:
+    """The clips and perhaps their mirror images, varied for a `share` of their time. Always the same."""
+    clips = [*clips, *(clip.mirrored() for clip in clips if mirror)]
+    kinematics, rng = Kinematics(robot), np.random.default_rng(0)
+    return [_varied(clip, share, kinematics, rng) if share else clip for clip in clips]
+
+
+def _varied(clip: Clip, share: float, kinematics: Kinematics, rng: np.random.Generator) -> Clip:
+    """Arms drift away from their paths, and both knees bend or straighten. The lower foot keeps its height."""
+    knots = int(clip.seconds / _KNOT_SECONDS) + 2
+    left, right = np.zeros((2, knots, g1.NUM_JOINTS))
+    for side in (left, right):
+        side[:, 15:22] = rng.uniform(_ARM_LOW, _ARM_HIGH, (knots, 7))
+    offsets = (left + right[:, g1.MIRROR_ORDER] * g1.MIRROR_SIGN) * (rng.random((knots, 1)) < share)
+    offsets[:, [3, 9]] = rng.uniform(_KNEE_LOW, _KNEE_HIGH, (knots, 1)) * (rng.random((knots, 1)) < share)
+    drift = PchipInterpolator(np.arange(knots) * _KNOT_SECONDS, offsets)(np.arange(len(clip.qpos)) / clip.fps)
+
+    joints = clip.qpos[:, 7:]
+    drift *= np.interp(clip.qpos[:, 2:3], _UPRIGHT, (0, 1))
+    low, high = np.minimum(g1.JOINT_LIMITS[:, 0] + 0.1, joints), np.maximum(g1.JOINT_LIMITS[:, 1] - 0.1, joints)
+    drift = np.clip(joints + drift, low, high) - joints
+    drift[:, [0, 6]] = drift[:, [4, 10]] = -drift[:, [3, 9]] / 2  # so that the foot stays level, and under the hip
+    qpos = np.hstack([clip.qpos[:, :7], joints + drift])
+    qpos[:, 2] += _lower_foot(clip.qpos, kinematics) - _lower_foot(qpos, kinematics)
+    return replace(clip, qpos=qpos)
+
+
+def _lower_foot(qpos: np.ndarray, kinematics: Kinematics) -> np.ndarray:
+    """Its height over the pelvis, softened so that it has no kink where the feet change over."""
+    chunks = torch.from_numpy(qpos).float().split(4096)
+    feet = torch.cat([kinematics(poses, torch.zeros_like(poses[:, 1:])).position[:, g1.FEET, 2] for poses in chunks])
+    return (feet * (-feet / 0.02).softmax(1)).sum(1).numpy()
