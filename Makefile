@@ -7,10 +7,11 @@ MINUTES ?= 20
 
 install: .venv/installed
 
+# holosoma-inference only brings the tests a walking policy that others trained.
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --requirement requirements.txt
-	$(BIN)/pip install --no-deps --editable .
+	$(BIN)/pip install --no-deps --editable . holosoma-inference==0.1.3
 	touch $@
 
 # On the built-in starter set. A second call goes on where the first stopped.

@@ -13,7 +13,7 @@ from torch.nn.functional import softplus
 from pbfm.agents.batch import Batch
 from pbfm.agents.objective import Metrics, Objective
 from pbfm.agents.replay import Step
-from pbfm.envs.task import GUIDED_FLAG
+from pbfm.envs.task import GUIDED_FLAG, INTENT_FLAG, TRACK_FLAG
 
 NOW, THEN = 0, 1
 ROOT_HEADS = ("heading", "velocity", "match")
@@ -102,11 +102,19 @@ class PlainObjective(Objective):
             loss = loss - weight * self.mean_where_valid(head, value(head).min(0).values[:, 0], batch, latents)
 
         anchor = now.anchor * self.as_collected("match", batch)[:, None]
-        distance = (self.anchor_weights * (self.mean_action("match", NOW, batch, latents) - anchor) ** 2).sum(1)
-        loss = (
-            loss
-            + torch.where(self.given("match", NOW, batch, latents)[2][:, GUIDED_FLAG] > 0, 1, 0.1).mul(distance).mean()
-        )
+        _, instructions, guide = self.given("match", NOW, batch, latents)
+        squares = self.anchor_weights * (self.mean_action("match", NOW, batch, latents) - anchor) ** 2
+        distance = squares[:, 12:].sum(1) + squares[:, :12].sum(1) * (1 - guide[:, INTENT_FLAG])
+        if batch.intents is not None:
+            m = len(batch.intents)
+            told = instructions[:m].clone()
+            told[:, 3:5] = batch.intents[:, :, 65:67].mean(1) * told[:, 5:]
+            told[::3] = 0
+            percept = self.actor.perceive(now.sensed[:m], self.actor.encoder(batch.depth[:m]))
+            student = self.actor(percept, told, sphere(self.backward(batch.intents).mean(1)).detach())
+            gap = (student - self.mean_action("match", NOW, batch, latents)[:m].detach())[guide[:m, TRACK_FLAG] > 0]
+            loss = loss + config.distillation * (gap[:, :12] ** 2).sum() / max(1, len(gap))
+        loss = loss + (torch.where(guide[:, GUIDED_FLAG] > 0, 1, 0.1) * distance).mean()
         change = self.mean_action("fb", NOW, batch, latents)[:, :12] - now.sensed[:, 0, 64:76] / 5
         loss = loss + config.smoothness * (change**2).sum(1).mean()
         if config.scale_by_fb:

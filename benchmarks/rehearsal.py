@@ -1,7 +1,7 @@
 """Steers and teleoperates a policy through the real `pbfm deploy`, on the simulated G1 in real time, beside the
 same prompts in the training simulator. The status is 1 if it does worse there.
 
-python benchmarks/rehearsal.py [POLICY]
+python benchmarks/rehearsal.py [POLICY [OPTIONS OF pbfm deploy]]
 """
 
 import math
@@ -76,8 +76,8 @@ def operated(run: Rehearsal, steps: int, operate: Callable[[int, float], None]) 
     return Motion(*map(np.array, zip(*states, strict=True)))
 
 
-def deployed(bundle: Bundle, clip: Clip, recordings: Path) -> tuple[Motion, Motion]:
-    robot, options = SimulatedG1(bundle), ("--drive", "--teleop", "--recordings", str(recordings))
+def deployed(bundle: Bundle, clip: Clip, *options: str) -> tuple[Motion, Motion]:
+    robot = SimulatedG1(bundle)
     with Rehearsal(robot, bundle.folder, *options) as run:
         run.start_policy()
         by_sticks = operated(run, len(STICKS), lambda step, _: robot.steer(*STICKS[step]))
@@ -105,7 +105,7 @@ def compare(title: str, tile: Tile, reference: Clip, ours: Motion, theirs: list[
     return all(verdicts)
 
 
-def main(source: str = "builtin") -> int:
+def main(source: str = "builtin", *options: str) -> int:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(source)
@@ -113,7 +113,7 @@ def main(source: str = "builtin") -> int:
             export(source, folder := Path(scratch, "bundle"), reference_steps=150)
         bundle, policy = Bundle(folder), Policy.load(folder)
         clip = next(clip for clip in starter_clips() if clip.name == CLIP)
-        by_sticks, by_socket = deployed(bundle, clip, Path(scratch))
+        by_sticks, by_socket = deployed(bundle, clip, "--drive", "--teleop", "--recordings", scratch, *options)
     prompt, path = steered(policy, bundle)
     tile, root = Tile(bundle.variant, "flat", 0), {name: sign for name, sign in MEASURES.items() if "joint" not in name}
     steering = compare("Steered", tile, path, by_sticks, in_training(policy, prompt, len(STICKS)), root)

@@ -7,6 +7,7 @@ instruction and its velocity instruction. The frozen policy does the balancing a
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -23,6 +24,7 @@ from pbfm.envs.env import VectorEnv
 from pbfm.envs.instructions import encode_instructions
 from pbfm.envs.resets import Start
 from pbfm.envs.rsl import ppo_config
+from pbfm.motions.starter import starter_clips
 from pbfm.robot import features, g1
 from pbfm.robot.rotations import rotate_xy
 from pbfm.terrains.config import TerrainConfig
@@ -32,14 +34,20 @@ EPISODE = 40  # decisions
 DISTANCE, ARRIVED, FALLEN = 2.0, 0.5, 0.45  # m: to the target at first, and at success; pelvis height
 
 
+def walking_latent(policy: pbfm.Policy) -> Tensor:
+    """The mean latent (1, d) of three seconds of a walk: it asks for a gait, and leaves the phase free."""
+    walk = next(clip for clip in starter_clips() if clip.name == "walk")
+    return project(pbfm.track(policy, walk).latent[3 * g1.CONTROL_HZ : 6 * g1.CONTROL_HZ].mean(0, keepdim=True))
+
+
 class GoToTarget(VecEnv):
     """An action is a turn (rad), a velocity (m/s, forward and left) and a change to a walking latent."""
 
-    def __init__(self, policy: pbfm.Policy, num_envs: int, seed: int) -> None:
+    def __init__(self, policy: pbfm.Policy, walking: Tensor, num_envs: int, seed: int) -> None:
         self.cfg = replace(policy.env, terrain=TerrainConfig(("flat",), (0,)))
         self.env = VectorEnv(self.cfg, num_envs, seed=seed, device=policy.device)
         self.pilot = Pilot(policy, num_envs)
-        self.walking = pbfm.steer(policy, velocity=(0.5, 0.0)).latent
+        self.walking = walking
         self.num_envs, self.num_actions, self.device = num_envs, 3 + self.walking.shape[1], policy.device
         self.max_episode_length = EPISODE
 
@@ -89,9 +97,9 @@ class GoToTarget(VecEnv):
 
 
 @torch.no_grad()
-def score(runner: OnPolicyRunner, frozen: pbfm.Policy, trials: int) -> dict[str, float]:
-    """The mean outcome of one episode per robot, without exploration noise, on targets that training never drew."""
-    env, act = GoToTarget(frozen, trials, seed=1), runner.get_inference_policy()
+def score(runner: OnPolicyRunner, env: GoToTarget) -> dict[str, float]:
+    """The mean outcome of one episode per robot, without exploration noise."""
+    act, trials = runner.get_inference_policy(), env.num_envs
     running, totals = torch.ones(trials, device=env.device), dict.fromkeys(("arrived", "fallen", "distance"), 0.0)
     while running.any():
         _, _, done, extras = env.step(act(env.get_observations()))
@@ -115,13 +123,14 @@ def main(
     """
     torch.manual_seed(0)
     frozen = pbfm.Policy.load(policy, device)
+    task = partial(GoToTarget, frozen, walking_latent(frozen))
     config = ppo_config(
         ["state"], ["state", "time"], [64, 64], noise=0.4, gamma=0.95, entropy_coef=0.0, desired_kl=0.03
     )
-    runner, scores, done = OnPolicyRunner(GoToTarget(frozen, num_envs, seed=0), config, device=device), [], 0
+    runner, scores, done = OnPolicyRunner(task(num_envs, seed=0), config, device=device), [], 0
     for goal in sorted({0, iterations // 2, iterations}):
         runner.learn(goal - done)
-        scores.append(found := score(runner, frozen, trials))
+        scores.append(found := score(runner, task(trials, seed=1)))  # other robots and targets than in training
         done = goal
         print(
             f"after {goal:3} iterations: {found['arrived']:4.0%} arrive, {found['fallen']:4.0%} fall, "

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 import torch
 import torch.distributed as dist
@@ -23,9 +24,8 @@ def averaged(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     if world_size() == 1:
         return tensors
     bucket = torch.cat([tensor.flatten() for tensor in tensors])
-    parts = (wait_tensor(all_reduce(bucket, "sum", dist.group.WORLD)) / world_size()).split(
-        [x.numel() for x in tensors]
-    )
+    total = wait_tensor(all_reduce(bucket, "sum", cast(dist.ProcessGroup, dist.group.WORLD)))
+    parts = (total / world_size()).split([x.numel() for x in tensors])
     return [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
 
 

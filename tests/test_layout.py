@@ -5,7 +5,19 @@ from pathlib import Path
 
 import pbfm
 
-ORDER = ("robot", "motions", "terrains", "envs", "agents", "prompts", "evaluation", "training", "sim2real", "viewer", "cli")
+ORDER = (
+    "robot",
+    "motions",
+    "terrains",
+    "envs",
+    "agents",
+    "prompts",
+    "evaluation",
+    "training",
+    "sim2real",
+    "viewer",
+    "cli",
+)
 ROOT = Path(pbfm.__file__).parent
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from pbfm.agents.config import LearnerConfig
 from pbfm.agents.replay import Replay, Transitions
 from pbfm.envs.instructions import encode_instructions
-from pbfm.envs.segments import TRACK, draw_strides
+from pbfm.envs.segments import INTENT, TRACK, draw_strides
 from pbfm.envs.task_config import TaskConfig
 from pbfm.motions.library import LOOK_AHEAD, MotionLibrary
 from pbfm.robot import features, g1
@@ -26,6 +26,7 @@ class Batch(NamedTuple):
     depth: Tensor | None  # (n, 8, 18, 32) at `now`, when the actor is to be trained
     next_depth: Tensor | None  # the same at `then`, unless stored depth features are reused
     windows: Tensor  # (w, 8, size) body features from clips
+    intents: Tensor | None  # (m, 8, size) the coming second of the first rows' clips, when the actor is to be trained
     relabelled: Tensor  # (n,)
     # A row's candidate latent is row `source` of: B of each reached state, each window's latent, `directions`.
     source: Tensor  # (n,)
@@ -60,6 +61,7 @@ class BatchSampler:
             depth=self.replay.depth(transitions.rows[0]) if with_depth else None,
             next_depth=None if config.reuse_depth_codes else self.replay.depth(transitions.rows[1]),
             windows=library.window(frame, stride),
+            intents=self._intents(transitions.rows[0, : n // 4]) if with_depth and config.distillation else None,
             relabelled=relabelled,
             source=source,
             directions=random.normal(*transitions.now.latent.shape),
@@ -67,6 +69,9 @@ class BatchSampler:
             noise=(config.noise * random.normal(2, n, g1.NUM_JOINTS)).clamp(-_NOISE_CLIP, _NOISE_CLIP),
             mix=random.uniform(config.windows * LOOK_AHEAD, 1),
         )
+
+    def _intents(self, rows: Tensor) -> Tensor:
+        return self.library.window(self.replay.clip_frames(rows), torch.full_like(rows, INTENT))
 
     def _instructions(self, transitions: Transitions, frame: Tensor, valid: Tensor) -> Tensor:
         """Those of a clip that is aligned to the robot at `frame`, now and one step on."""

@@ -64,9 +64,9 @@ class ValueWeights:
 
     fb: float = 2.0
     style: float = 0.005
-    auxiliary: float = 0.05
-    heading: float = 0.3
-    velocity: float = 0.1
+    auxiliary: float = 0.08
+    heading: float = 0.5
+    velocity: float = 0.2
     match: float = 1.0
     """At 0 there is no match critic, and no critic sees the clip."""
 
@@ -97,8 +97,10 @@ class LearnerConfig:
     """The same for the waist and arms."""
     upper_influence: float = 0.2
     """Share of the values' gradient that reaches the waist and arms, where it is mostly the critics' error."""
-    smoothness: float = 1.5
+    smoothness: float = 0.7
     """Weight of the squared change of leg actions. Beyond the slew limit, no critic can tell actions apart."""
+    distillation: float = 0.5
+    """Weight of making leg actions under a clip's one-second mean latent like those that track it."""
     scan_weight: float = 20.0
     """Weight of the squared error of the predicted height scan."""
     fb_weight: float = 0.003
@@ -114,14 +116,16 @@ class LearnerConfig:
     actor_rate: float = 6e-4
     critic_rate: float = 1e-3
     discriminator_rate: float = 1e-4
-    backward_rate: float = 5e-5
-    backward_boost: float = 40.0
+    backward_rate: float = 2e-5
+    backward_boost: float = 100.0
     """B's rate starts this many times higher, and settles over `backward_settling` updates."""
     backward_settling: int = 4000
     cooling_updates: int = 4000
     """The actor's and critics' rates fall as 1 / sqrt(1 + updates / this), and exploration noise with them."""
     coolest: float = 0.25
     """The share of their first values at which those rates stay. At 1 nothing cools."""
+    weight_decay: float = 0.1
+    """Of the actor's and critics' matrices. Without it, weights that nothing needs wander and add noise."""
     adam_beta2: float = 0.99
     precondition: int = 512
     """Weight matrices are optimised in their gradients' eigenbasis along sides up to this size. 0 is plain Adam."""
@@ -147,6 +151,7 @@ class LearnerConfig:
         positive(self, "actor_rate", "critic_rate", "discriminator_rate", "backward_rate", "backward_boost")
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
         non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition", "smoothness")
+        non_negative(self, "distillation", "weight_decay")
         shares(self, "upper_influence", "coolest", "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
         for name in ("discount", "adam_beta2"):
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}")

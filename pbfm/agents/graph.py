@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-In, Out = TypeVar("In"), TypeVar("Out")
+In = TypeVar("In")
+Out = TypeVar("Out")
 
 
 class Graphed(Generic[In, Out]):
@@ -32,7 +33,7 @@ class Graphed(Generic[In, Out]):
             self._trace(structure)
             return tree_unflatten(self._outputs, self._structure)
         for copy, leaf in zip(self._inputs, leaves, strict=True):
-            if leaf is not None:
+            if copy is not None:
                 copy.copy_(leaf)
         if self.calls == 3 and self._outputs[0].is_cuda:
             self._captured = torch.cuda.CUDAGraph()

@@ -63,11 +63,11 @@ class Learner(Stateful):
         self.recent_latents = project(torch.randn(RECENT_LATENTS, model.latent, device=device))
         """The latest candidate latents, for the worlds that follow no clip."""
 
-        soap = partial(Soap, beta2=config.adam_beta2, largest=config.precondition)
+        soap, decay = partial(Soap, beta2=config.adam_beta2, largest=config.precondition), config.weight_decay
         self.optimisers = Optimisers(
             backward=soap(nets.backward.parameters(), config.backward_rate),
-            values=soap([*nets.values.parameters(), *nets.decoder.parameters()], config.critic_rate),
-            actor=soap(nets.actor.parameters(), config.actor_rate),
+            values=soap([*nets.values.parameters(), *nets.decoder.parameters()], config.critic_rate, decay=decay),
+            actor=soap(nets.actor.parameters(), config.actor_rate, decay=decay),
             discriminator=soap(nets.discriminator.parameters(), config.discriminator_rate),
         )
         compiled = config.compile == "on" or (config.compile == "auto" and device.type == "cuda")
@@ -119,7 +119,8 @@ class Learner(Stateful):
         return metrics
 
     def _train(self, actor: bool, discriminator: bool, batch: Batch) -> Outcome:
-        config, nets, metrics, gradients = self.config, self.objective, {}, {}
+        config, nets, metrics = self.config, self.objective, {}
+        gradients: dict[str, Sequence[Tensor]] = {}
         with self.autocast():
             prepared = nets.prepare(batch)
         if discriminator:

@@ -1,7 +1,8 @@
 """All trained networks, and what each of them minimises on a `Batch`."""
 
 import copy
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -9,14 +10,14 @@ from torch import Tensor, nn
 from pbfm.agents import losses
 from pbfm.agents.batch import Batch
 from pbfm.agents.config import LearnerConfig, ModelConfig
-from pbfm.agents.critics import COLLECTED_HEADS, Discriminator, value_networks
+from pbfm.agents.critics import COLLECTED_HEADS, Discriminator, ValueNetwork, value_networks
 from pbfm.agents.layers import Normaliser, Output, project
 from pbfm.agents.model import SCAN_SCALE, Actor, Backward, Percept
 from pbfm.agents.replay import Step
 from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import SENSED_SIZE
 from pbfm.envs.instructions import HEADING_FLAG, INSTRUCTION_SIZE, VELOCITY_FLAG
-from pbfm.envs.task import GUIDE_SIZE, GUIDED_FLAG, REWARD_NAMES
+from pbfm.envs.task import GUIDE_SIZE, GUIDED_FLAG, INTENT_FLAG, REWARD_NAMES, TRACK_FLAG
 from pbfm.motions.library import LOOK_AHEAD
 from pbfm.robot import features, g1
 
@@ -74,7 +75,10 @@ class Objective(nn.Module):
         self.importance = nn.Buffer(_importance(size), persistent=False)
         leg = torch.arange(g1.NUM_JOINTS) < g1.NUM_LEG_JOINTS
         scale = torch.tensor(g1.g1(env.variant).action_scale, dtype=torch.float32)
-        self.anchor_weights = nn.Buffer(scale * torch.where(leg, config.leg_anchor, config.upper_anchor), persistent=False)
+        self.anchor_weights = nn.Buffer(
+            scale * torch.where(leg, config.leg_anchor, config.upper_anchor), persistent=False
+        )
+        self.legs = nn.Buffer(leg.float(), persistent=False)
         self.influence = nn.Buffer(torch.where(leg, 1.0, config.upper_influence), persistent=False)
 
     def prepare(self, batch: Batch) -> Prepared:
@@ -149,7 +153,8 @@ class Objective(nn.Module):
         percept = self.actor.perceive(now.sensed, self.actor.encoder(batch.depth))
         means = [self.actor(percept, view.instructions[0], view.latent[0]) for view in views]
         inputs = [
-            (v.observation, v.latent[0], _noisy(mean.detach().lerp(mean, self.influence), batch.noise[0])) for v, mean in zip(views, means, strict=True)
+            (v.observation, v.latent[0], _noisy(mean.detach().lerp(mean, self.influence), batch.noise[0]))
+            for v, mean in zip(views, means, strict=True)
         ]
         values = self._values(self.values, views, inputs)
 
@@ -163,10 +168,16 @@ class Objective(nn.Module):
         # A latent with no clip is anchored to the default pose.
         distance = means[-1] - now.anchor * views[-1].collected[:, None]
         held = torch.where(views[-1].rows("match") > 0, 1.0, _UNGUIDED_ANCHOR)
-        metrics["loss/anchor"] = (held * (distance.square() * self.anchor_weights).sum(1)).mean()
+        free = views[-1].guide[0][:, INTENT_FLAG, None] * self.legs  # an intent names no phase of the gait
+        metrics["loss/anchor"] = (held * (distance.square() * self.anchor_weights * (1 - free)).sum(1)).mean()
+        if batch.intents is not None:
+            metrics["loss/distillation"] = self._distillation(batch.intents, percept, views[-1], means[-1].detach())
+            loss = loss + config.distillation * metrics["loss/distillation"]
         change = means[0] - now.sensed[:, 0, features.PROPRIO_SIZE :] / g1.ACTION_GAIN
         metrics["loss/roughness"] = change[:, : g1.NUM_LEG_JOINTS].square().sum(1).mean()
-        loss = (loss + metrics["loss/anchor"] + config.smoothness * metrics["loss/roughness"]) * (size if config.scale_by_fb else 1)
+        loss = (loss + metrics["loss/anchor"] + config.smoothness * metrics["loss/roughness"]) * (
+            size if config.scale_by_fb else 1
+        )
 
         error = percept.estimate[:, :3] - now.features[:, features.ROOT_VELOCITY]
         metrics["estimator/error_mps"] = error.norm(dim=1).mean()
@@ -176,6 +187,19 @@ class Objective(nn.Module):
             metrics["estimator/scan_error_m"] = error.abs().mean()
             loss = loss + config.scan_weight * error.square().mean()
         return loss, {name: value.detach() for name, value in (metrics | {"loss/actor": loss}).items()}
+
+    def _distillation(self, intents: Tensor, percept: Percept, view: View, tracking: Tensor) -> Tensor:
+        """Told only the mean of its clip's coming second, a robot should step as it does when it tracks the clip.
+
+        So constant latents, such as a reward's, get the gaits that tracking has learnt.
+        """
+        count = len(intents)
+        with torch.no_grad():
+            latent = self.backward.describe(intents)
+        instructions = intent_instructions(view.instructions[0][:count], intents)
+        action = self.actor(Percept(*(x[:count] for x in percept)), instructions, latent)
+        distance = (action - tracking[:count]).square()[:, : g1.NUM_LEG_JOINTS].sum(1)
+        return losses.masked_mean(distance, view.guide[0][:count, TRACK_FLAG])
 
     def _next_values(self, batch: Batch, views: list[View]) -> dict[str, Tensor]:
         """Target values, from one depth encoding and one next action per view."""
@@ -194,7 +218,7 @@ class Objective(nn.Module):
         """Every head's output, each network on the inputs of its own view."""
         return {
             head: value
-            for network in networks
+            for network in cast(Iterable[ValueNetwork], networks)
             for head, value in network(*self._view_of(network.heads[0], inputs)).items()
         }
 
@@ -223,6 +247,13 @@ class Objective(nn.Module):
 
     def _pairs(self, state: Tensor, latent: Tensor) -> Tensor:
         return torch.cat([self.backward.normalise(state), latent], 1)
+
+
+def intent_instructions(tracking: Tensor, intents: Tensor) -> Tensor:
+    """The tracking instructions (m, 6) with the intents' mean velocity. Of every three rows, one gets none."""
+    velocity = intents[..., features.PLANAR_VELOCITY].mean(1) * tracking[:, VELOCITY_FLAG, None]
+    given = torch.arange(len(intents), device=intents.device) % 3 > 0
+    return torch.cat([tracking[:, : HEADING_FLAG + 1], velocity, tracking[:, VELOCITY_FLAG:]], 1) * given[:, None]
 
 
 def _noisy(action: Tensor, noise: Tensor) -> Tensor:

@@ -58,9 +58,11 @@ class Soap(Stateful):
 
     saved = ("steps", "frames")
 
-    def __init__(self, weights: Iterable[nn.Parameter], rate: float, beta2: float, largest: int) -> None:
+    def __init__(
+        self, weights: Iterable[nn.Parameter], rate: float, beta2: float, largest: int, decay: float = 0.0
+    ) -> None:
         """Matrices are rotated on each side that is no longer than `largest`. With 0, this is Adam."""
-        self.weights, self.beta2, self.steps = list(weights), beta2, 0
+        self.weights, self.beta2, self.decay, self.steps = list(weights), beta2, decay, 0
         self.rate = self.weights[0].new_tensor(rate)
         self.frames = tuple(_Frame(weight.detach(), largest) for weight in self.weights)
 
@@ -84,7 +86,8 @@ class Soap(Stateful):
             maximize=False,
         )
         for weight, frame, move in zip(self.weights, self.frames, moves, strict=True):
-            weight.addcmul_(frame.out_of(move), self.rate)
+            move = frame.out_of(move)
+            weight.addcmul_(move.sub_(weight, alpha=self.decay) if weight.ndim == 2 else move, self.rate)
 
     @torch.no_grad()
     def adapt(self, gradients: Sequence[Tensor]) -> None:

@@ -67,7 +67,8 @@ class Replay(Stateful):
         self.values = torch.zeros(slots * worlds, sum(self.sizes), device=device)
         self.rewards = torch.zeros(slots * worlds, len(REWARD_NAMES), device=device)  # for arriving at the row
         self.flags = torch.zeros(slots * worlds, 2, dtype=torch.bool, device=device)  # continued, lost
-        self.clocks = torch.zeros(slots * worlds, 3, dtype=torch.int32, device=device)  # age, newest and first frame
+        # The age; the numbers of the newest depth frame and of the episode's first; the frame of the clip.
+        self.clocks = torch.zeros(slots * worlds, 4, dtype=torch.int32, device=device)
         # Per slot, the worlds from which a transition starts come first, so that sampling rejects nothing.
         self.usable = torch.zeros(slots, worlds, dtype=torch.int32, device=device)
         self.usable_count = torch.zeros(slots, dtype=torch.long, device=device)
@@ -81,7 +82,7 @@ class Replay(Stateful):
 
     @staticmethod
     def bytes_per_step(env: EnvConfig, model: ModelConfig) -> float:
-        return 4 * (sum(step_sizes(env, model)) + len(REWARD_NAMES) + 3 + 1) + 2 + ROWS * COLUMNS / env.camera.period
+        return 4 * (sum(step_sizes(env, model)) + len(REWARD_NAMES) + 4 + 1) + 2 + ROWS * COLUMNS / env.camera.period
 
     def state(self) -> dict[str, Tensor]:
         """Without the rows that are still empty, which are most of a short run's."""
@@ -127,8 +128,12 @@ class Replay(Stateful):
 
     def depth(self, rows: Tensor) -> Tensor:
         """The depth stacks (n, 8, 18, 32) of `rows` (n,)."""
-        _, newest, first = self.clocks[rows].unbind(1)
+        _, newest, first, _ = self.clocks[rows].unbind(1)
         return self.depth_ring.stack(rows % self.worlds, newest, first)
+
+    def clip_frames(self, rows: Tensor) -> Tensor:
+        """Where in the motion library each of `rows` (n,) was."""
+        return self.clocks[rows, 3].long()
 
     def _later(self, rows: Tensor, steps: Tensor) -> Tensor:
         return (rows + steps * self.worlds) % len(self.values)

@@ -20,7 +20,7 @@ from pbfm.terrains.curriculum import Curriculum
 
 REWARD_NAMES = ("auxiliary", "heading", "velocity", "match")
 GUIDE_SIZE = ERROR_SIZE + 6
-GUIDED_FLAG = ERROR_SIZE + 2
+GUIDED_FLAG, TRACK_FLAG, INTENT_FLAG = ERROR_SIZE + 2, ERROR_SIZE + 4, ERROR_SIZE + 5
 FALL_DROP = 0.3
 """A robot has fallen when its pelvis clearance is this much less than its reference's (m)."""
 _MAX_TILT_ERROR = 0.8

@@ -48,7 +48,7 @@ class TaskConfig:
     """The leaky integral of velocity error (m) at which a strict world is reset."""
     goals: float = 0.1
     """Share of latents that hold one pose of a clip still."""
-    intents: float = 0.15
+    intents: float = 0.22
     """Share of latents that average a second of a clip, as a reward's latent does, and stay constant."""
     dropped: float = 0.1
     """Chance that each instruction is withheld for a segment; three times this for constant latents."""

@@ -18,9 +18,9 @@ class CameraModel(NamedTuple):
     """The depth camera that the policy was trained with. Its frame has x ahead, y left and z up."""
 
     rays: np.ndarray  # (18, 32, 3) in the camera's frame, each with x = 1; top row first
+    mount_rotation: np.ndarray  # (3, 3) from the camera's frame to the torso's
     period: int  # control steps between the images that the policy takes in
     mount_position: list[float]  # in the torso's frame (m)
-    mount_angles_deg: list[float]  # roll, pitch and yaw, about the torso's axes in that order
     max_depth: float  # what a pixel with no reading is given (m)
     pitch_error_deg: float  # the largest error in the mount's pitch that training covered
 
@@ -34,9 +34,8 @@ class Bundle:
         self.fingerprint: str = manifest["policy"]
         self.variant: g1.Variant = manifest["robot"]["variant"]
         self.mode_machine: int = manifest["robot"]["mode_machine"]
-        self.camera = CameraModel(
-            self.arrays("camera")["rays"], *(manifest["camera"][name] for name in CameraModel._fields[1:])
-        )
+        camera = manifest["camera"] | self.arrays("camera")
+        self.camera = CameraModel(*(camera[name] for name in CameraModel._fields))
 
         joints = manifest["robot"]["joints"]
         require(tuple(joints) == g1.JOINT_NAMES, f"{folder} is for other joints than the G1's 29, or another order")

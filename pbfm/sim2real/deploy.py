@@ -15,7 +15,6 @@ from pbfm.robot import g1
 from pbfm.sim2real.config import DeployConfig
 from pbfm.sim2real.cues import Director, NamedPrompt, Source
 from pbfm.sim2real.depth import DepthSource, Image, check_floor
-from pbfm.sim2real.following import Follower
 from pbfm.sim2real.pacing import ticks
 from pbfm.sim2real.recording import Decision, Recorder
 from pbfm.sim2real.replay import TOLERANCE, replay_reference
@@ -48,13 +47,19 @@ class _Deployment:
     def __init__(self, runtime: Runtime, config: DeployConfig, stack: ExitStack) -> None:
         self.runtime, self.bundle, self.config, self.stack = runtime, runtime.bundle, config, stack
         self.poses = stack.enter_context(PoseReceiver(config.listen)) if config.teleop else None
-        other: Source | None = Follower(runtime, self.poses) if self.poses else None
-        self.director = Director(self.bundle, NamedPrompt(self.bundle, config.prompt) if config.prompt else other)
+        self.director = Director(self.bundle, self._other_source())
         self.bus = Bus(config.interface)
         self.states = StateReceiver(self.bus)
         self.camera = self._open_camera()
         self.decision: Decision | None = None
         self.signal: str | None = None
+
+    def _other_source(self) -> Source | None:
+        if self.poses is None:
+            return NamedPrompt(self.bundle, self.config.prompt) if self.config.prompt else None
+        from pbfm.sim2real.following import Follower  # it loads scipy, which would double the time to start
+
+        return Follower(self.runtime, self.poses)
 
     def _open_camera(self) -> DepthSource:
         if self.config.interface is None:

@@ -3,7 +3,6 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pbfm.errors import require
 from pbfm.sim2real.bundle import CameraModel
@@ -56,11 +55,6 @@ class Alignment:
         return np.where(counts > 0, np.minimum(counts * units, self._far), self._far).astype(np.float32)
 
 
-def mount_rotation(model: CameraModel) -> np.ndarray:
-    """From the camera's frame to the torso's (3, 3)."""
-    return Rotation.from_euler("xyz", model.mount_angles_deg, degrees=True).as_matrix()
-
-
 def check_floor(model: CameraModel, depth: np.ndarray, torso: Torso) -> str:
     """Compare an image with the level floor that the robot stands on, by its IMU and joints.
 
@@ -79,7 +73,7 @@ def check_floor(model: CameraModel, depth: np.ndarray, torso: Torso) -> str:
     require(share >= _LEAST_FLAT, f"the floor ahead is not flat and clear: {share:.0%} of it lies in one plane")
 
     normal *= -np.sign(normal @ centre)
-    up = (torso.rotation @ mount_rotation(model))[2]
+    up = (torso.rotation @ model.mount_rotation)[2]
     pitch, roll = np.degrees(_tilt(normal) - _tilt(up))
     height = -normal @ centre - (torso.height + torso.rotation[2] @ model.mount_position)
     words = f"the camera is off by {pitch:+.1f}° in pitch, {roll:+.1f}° in roll and {100 * height:+.1f} cm in height"

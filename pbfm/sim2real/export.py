@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.numpy import save
+from scipy.spatial.transform import Rotation
 
 from pbfm.agents.policy import LATEST_FILE, Policy, policy_file
 from pbfm.envs import camera
@@ -82,6 +83,7 @@ def _write(policy: Policy, prompts: Mapping[str, Prompt], folder: Path) -> None:
     gaits = [torch.cat([steer(policy, velocity=(x, y)).latent[:1] for y in _LEFTWARD]) for x in _FORWARD]
     arrays = {
         "camera.rays": camera.pixel_rays(policy.env.camera),
+        "camera.mount_rotation": Rotation.from_euler("xyz", camera.MOUNT_ANGLES_DEG, degrees=True).as_matrix(),
         "memory.history": step.examples["history"],
         "memory.embeddings": depth.examples["embeddings"],
         "memory.code": step.examples["code"],

@@ -122,6 +122,6 @@ class _Graph:
         for name, array in arrays.items():
             if array.shape != self.shapes[name]:
                 raise UserError(f"{name} must have shape {self.shapes[name]}, not {array.shape}")
-            if not math.isfinite(array.sum()):
-                raise UserError(f"{name} is not finite")
+            if not math.isfinite(np.vdot(array, array)):
+                raise UserError(f"{name} is not finite, or absurdly large")
         return self._session.run(None, arrays)

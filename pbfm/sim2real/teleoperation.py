@@ -21,11 +21,13 @@ FRAME = struct.Struct("<4sd36f")
 """`MAGIC`, seconds on the sender's own clock, and `qpos` over a floor at height zero."""
 MAGIC = b"G1Q1"
 BUFFER = 0.08
-"""Poses are played this long after they were due, so that uneven arrivals do not become uneven motion (s)."""
-LATE = 0.2
-"""A frame that is this much later, or earlier, than the quickest so far is dropped (s). No longer gap is bridged."""
+"""Poses are played this long after they were due, so that uneven arrivals do not become uneven motion (s).
+
+A frame that takes this much longer on its way than the quickest has missed its turn, and is dropped as late.
+"""
+_LONGEST_GAP = 0.2  # seconds between two frames that are still interpolated, and that a clock may leap ahead
 _NEW_SENDER = 1.0  # seconds with no good frame, after which any clock is accepted
-_CLOCK_DRIFT = 1e-3
+_CLOCK_DRIFT = 5e-3
 _RANGE_SLACK, _HEIGHTS, _FARTHEST = 0.5, (-0.1, 2.0), 1e4
 _FRAMES_PER_POLL = 256
 
@@ -93,7 +95,7 @@ class PoseReceiver(_Socket):
         wanted = now - self._offset - BUFFER
         for (after, second), (before, first) in pairwise(reversed(self._frames)):
             if before <= wanted:
-                if wanted > after or after - before > LATE:
+                if wanted > after or after - before > _LONGEST_GAP:
                     return None
                 return first + (wanted - before) / (after - before) * (second - first)
         return None
@@ -110,7 +112,7 @@ class PoseReceiver(_Socket):
             self._offset = now - seconds
         else:
             last_seconds, last_pose = self._frames[-1]
-            if seconds <= last_seconds or abs(now - seconds - self._offset) > LATE:
+            if seconds <= last_seconds or not -_LONGEST_GAP <= now - seconds - self._offset <= BUFFER:
                 return "late"
             self._offset = min(now - seconds, self._offset + _CLOCK_DRIFT * (now - self._accepted))
             pose[3:7] *= math.copysign(1, pose[3:7] @ last_pose[3:7])  # so that interpolation goes the short way

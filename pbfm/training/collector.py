@@ -93,7 +93,7 @@ class Collector(Stateful):
         )
         flags, clocks = (
             torch.stack([step.continued, step.lost], 1),
-            torch.stack([seen.age, camera.newest, camera.first], 1),
+            torch.stack([seen.age, camera.newest, camera.first, self.task.segments.frame], 1),
         )
         self.replay.add(row, step.rewards, flags, clocks, seen.depth)
 

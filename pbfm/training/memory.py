@@ -15,7 +15,7 @@ from pbfm.robot import g1
 from pbfm.robot.features import FEATURE_SIZES
 from pbfm.training.config import TrainConfig
 
-_WORLD_BYTES = 160_000  # an engine's per-world state and model fields, and one step's temporaries
+_WORLD_BYTES = 300_000  # an engine's per-world state and model fields, and one step's temporaries
 _CNN_FLOATS = {"light": 2_000, "published": 50_000}  # activations per frame, with their gradients
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 

@@ -63,9 +63,13 @@ def update_rate(trainer: Trainer, seconds: float) -> float:
     cycle = _cycle(trainer.config)
     for optimiser in trainer.learner.optimisers:
         optimiser.steps = _SETTLED
-    for _ in range(3 * cycle):
-        trainer.learn()
-    return cycle * rate(lambda: [trainer.learn() for _ in range(cycle)], seconds, trainer.device)
+
+    def learn(cycles: int = 1) -> None:
+        for _ in range(cycles * cycle):
+            trainer.learn()
+
+    learn(3)
+    return cycle * rate(learn, seconds, trainer.device)
 
 
 def rate(work: Callable[[], object], seconds: float, device: torch.device) -> float:

@@ -26,15 +26,14 @@ FLAT = EnvConfig(terrain=TerrainConfig(("flat",), (0,)))
 @pytest.fixture
 def untrained(monkeypatch):
     torch.manual_seed(0)
-    states = torch.cat([torch.tensor(g1.STANDING).float().repeat(50, 1), 0.5 * torch.randn(50, 35)], 1)
     model = ModelConfig()
-    policy = Policy(FLAT, model, Actor(model, FLAT), Backward(model, FLAT), states)
+    policy = Policy(FLAT, model, Actor(model, FLAT), Backward(model, FLAT), torch.zeros(0, 71))
     monkeypatch.setattr(Policy, "load", lambda *_: policy)
     return policy
 
 
 def test_a_target_stays_where_it_is_while_the_robot_moves(untrained):
-    env = task_policy.GoToTarget(untrained, 4, seed=0)
+    env = task_policy.GoToTarget(untrained, torch.ones(1, untrained.model.latent), 4, seed=0)
     start = env.seen.bodies.qpos[:, :2]
     place = start + env.target
     for _ in range(2):

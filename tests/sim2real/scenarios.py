@@ -62,7 +62,7 @@ def whole_run():
         untouched = robot.built_in and robot.motors is None
         run.start_policy()
         gains = robot.motors[1:].tolist()
-        robot.steer(1, 0, 0)
+        robot.obey("sticks 1 0 0")
         for fault in ("state", "crc", "depth", "remote", None):
             robot.fault = fault
             run.run(0.05 if fault else 0.8)

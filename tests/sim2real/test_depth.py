@@ -1,9 +1,11 @@
+import copy
 import time
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from pbfm.envs.camera import MOUNT_ANGLES_DEG
 from pbfm.errors import UserError
 from pbfm.robot import g1
 from pbfm.sim2real.depth import Alignment, Pinhole, check_floor
@@ -12,10 +14,11 @@ from pbfm.sim2real.sim.world import World, tile_model
 LENS = Pinhole(480, 270, 238.0, 245.0, 243.2, 131.7)
 
 
-def standing(bundle, family="flat", lift=0.0, camera=None):
-    world = World(bundle, tile_model("mode15", family, 9))
-    if camera:
-        world._mount = Rotation.from_euler("xyz", np.add(bundle.camera.mount_angles_deg, camera), True).as_matrix()
+def standing(bundle, family="flat", lift=0.0, camera=0):
+    """`camera` is the error in the true mount's roll, pitch and yaw, in degrees."""
+    mount, true = Rotation.from_euler("xyz", np.add(MOUNT_ANGLES_DEG, camera), True).as_matrix(), copy.copy(bundle)
+    true.camera = bundle.camera._replace(mount_rotation=mount)
+    world = World(true, tile_model("mode15", family, 9))
     qpos = g1.STANDING.copy()
     qpos[:3] += (2.5, 2.5, lift)
     qpos[3:7], qpos[19:22] = (0.8, 0, 0, 0.6), (0.3, 0.1, 0.15)  # turned, and bent at the waist

@@ -26,7 +26,7 @@ class Absent(importlib.abc.MetaPathFinder):
             raise ModuleNotFoundError(name=name)
 
 sys.meta_path.insert(0, Absent())
-import pbfm.sim2real.deploy, pbfm.sim2real.realsense
+import pbfm.sim2real.deploy, pbfm.sim2real.following, pbfm.sim2real.realsense
 from pbfm.cli.main import main
 assert main(["deploy", sys.argv[2], "--interface", "nosuch0"]) == 2
 assert main(["replay", sys.argv[2], sys.argv[2] + "/reference.rec"]) == 0
@@ -126,6 +126,7 @@ def test_replay_shows_a_difference_and_refuses_another_policy(runtime, reference
         replay(runtime, Recording(tmp_path / "theirs"))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_fuzzed_recordings_are_read_or_refused(bundle, runtime, tmp_path):
     data, random, refused = (bundle.folder / "reference.rec").read_bytes()[:6000], np.random.default_rng(0), 0
     for place in [*range(90), *random.integers(len(data), size=100)]:

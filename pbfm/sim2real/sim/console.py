@@ -1,9 +1,9 @@
 """The simulated G1 in a terminal: typed lines work its remote, and it reports how it is doing."""
 
 import math
-import queue
+import os
+import select
 import sys
-import threading
 
 import numpy as np
 
@@ -16,21 +16,17 @@ _REPORT_SECONDS = 1.0
 
 def serve_with_console(robot: SimulatedG1) -> None:
     """Run until interrupted. The status is printed only when it changes."""
-    lines: queue.SimpleQueue[str] = queue.SimpleQueue()
-
-    def read() -> None:
-        for line in sys.stdin:
-            lines.put(line)
-
-    threading.Thread(target=read, daemon=True).start()
     print(f"A simulated G1 is on loopback. Its remote: {USAGE}", flush=True)
-    due, last = 0.0, ""
+    inputs, due, last = [sys.stdin], 0.0, ""
     for now in robot.serve():
-        if not lines.empty():
-            try:
-                robot.obey(lines.get())
-            except UserError as error:
-                print(error, flush=True)
+        if select.select(inputs, [], [], 0)[0]:
+            typed = os.read(sys.stdin.fileno(), 4096).decode(errors="replace")
+            inputs = inputs if typed else []
+            for line in typed.splitlines():
+                try:
+                    robot.obey(line)
+                except UserError as error:
+                    print(error, flush=True)
         if now > due:
             due, status = now + _REPORT_SECONDS, _status(robot)
             if status != last:

@@ -9,7 +9,7 @@ from pbfm.envs.config import PhysicsConfig
 from pbfm.envs.sim.scene import scene_model
 from pbfm.robot import g1
 from pbfm.sim2real.bundle import Bundle
-from pbfm.sim2real.depth import HEIGHT, WIDTH, Alignment, Pinhole, mount_rotation
+from pbfm.sim2real.depth import HEIGHT, WIDTH, Alignment, Pinhole
 from pbfm.sim2real.runtime import Readings
 from pbfm.terrains.config import TerrainConfig
 from pbfm.terrains.map import TILE, TerrainMap
@@ -42,7 +42,7 @@ class World:
         self._qvel = np.r_[:6, [joint.dofadr[0] for joint in joints]]
         self._motors = np.array([model.actuator(name).id for name in g1.JOINT_NAMES])
         self._torso = self.data.body(g1.LINK_NAMES[g1.TORSO])
-        self._mount, self._align = mount_rotation(bundle.camera), Alignment(bundle.camera, LENS)
+        self._align = Alignment(bundle.camera, LENS)
 
     @property
     def qpos(self) -> np.ndarray:
@@ -90,7 +90,7 @@ class World:
         torso, where = self._torso.xmat.reshape(3, 3), pixels or (slice(None), slice(None))
         origin, rays = (
             self._torso.xpos + torso @ self._camera.mount_position,
-            self._rays[where] @ (torso @ self._mount).T,
+            self._rays[where] @ (torso @ self._camera.mount_rotation).T,
         )
         count = rays.size // 3
         depth, hit = np.empty(count), np.empty(count, np.int32)

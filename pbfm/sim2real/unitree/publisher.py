@@ -1,6 +1,7 @@
 """The process that sends motor commands at 500 Hz. It damps for good if the policy's process falls silent."""
 
 import functools
+import gc
 import signal
 import socket
 import subprocess
@@ -109,6 +110,7 @@ def _serve(policy: socket.socket, mode_machine: int, timeout: float, interface: 
     writer, damping = bus.writer(COMMAND), low_command(mode_machine, DAMPING)
     for number in ENDING_SIGNALS:
         signal.signal(number, lambda *_: relay.fail("the command publisher got a signal"))
+    gc.freeze()  # so that no collection has to walk all that start-up loaded
     policy.send(_READY)
     policy.setblocking(False)
     standing, command = None, None
