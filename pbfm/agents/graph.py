@@ -50,8 +50,8 @@ class Graphed(Generic[In, Out]):
             self._outputs, self._structure = tree_flatten(self.function(tree_unflatten(leaves, structure)))
             return self._outputs
 
-        self.graph = make_fx(flat)(*self._inputs)
-        self._compiled = torch.compile(self.graph, backend=self.backend, fullgraph=True, dynamic=False)
+        graph = make_fx(flat)(*self._inputs)
+        self._compiled = torch.compile(graph, backend=self.backend, fullgraph=True, dynamic=False)
 
     @torch.no_grad()
     def _run(self) -> None:

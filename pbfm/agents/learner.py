@@ -154,7 +154,8 @@ class Learner(Stateful):
         gradients: dict[str, Sequence[Tensor]] = {}
         for name, optimiser in optimisers.items():
             gradients[name] = [next(remaining) for _ in optimiser.weights]
-            optimiser.step(gradients[name])
+            with self.autocast():
+                optimiser.step(gradients[name])
         return gradients
 
 

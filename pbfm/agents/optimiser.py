@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from pbfm.state import Stateful
 
+_BETA1, _EPSILON = 0.9, 1e-8
 _SAMPLE_EVERY, _MEMORY = 4, 0.97
 _TURN_EVERY, _TURN_EARLY_EVERY = 100, 20
 
@@ -19,10 +19,10 @@ _TURN_EVERY, _TURN_EARLY_EVERY = 100, 20
 class _Frame(Stateful):
     """One weight's Adam moments, and the axes that they are kept in."""
 
-    saved = ("step", "mean", "square", "axes", "moments")
+    saved = ("mean", "square", "axes", "moments")
 
     def __init__(self, weight: Tensor, largest: int) -> None:
-        self.step, self.mean, self.square = weight.new_zeros(()), torch.zeros_like(weight), torch.zeros_like(weight)
+        self.mean, self.square = torch.zeros_like(weight), torch.zeros_like(weight)
         self.sides = [side for side, size in enumerate(weight.shape) if weight.ndim == 2 and 1 < size <= largest]
         self.axes = tuple(torch.eye(weight.shape[side]).to(weight) for side in self.sides)
         self.moments = tuple(torch.zeros_like(axes) for axes in self.axes)
@@ -30,12 +30,12 @@ class _Frame(Stateful):
     def into(self, matrix: Tensor) -> Tensor:
         for side, axes in zip(self.sides, self.axes, strict=True):
             matrix = matrix @ axes if side else axes.T @ matrix
-        return matrix.contiguous()
+        return matrix.to(self.mean.dtype).contiguous()
 
     def out_of(self, matrix: Tensor) -> Tensor:
         for side, axes in zip(self.sides, self.axes, strict=True):
             matrix = matrix @ axes.T if side else axes @ matrix
-        return matrix
+        return matrix.to(self.mean.dtype)
 
     def sample(self, gradient: Tensor) -> None:
         for side, moment in zip(self.sides, self.moments, strict=True):
@@ -54,40 +54,34 @@ class _Frame(Stateful):
 
 
 class Soap(Stateful):
-    """`step` only launches work on the device, so it can be captured. Call `adapt` after each."""
+    """`step` only launches work on the device, so it can be captured. Call `adapt` after each.
 
-    saved = ("steps", "frames")
+    Under autocast, `step` rotates in the precision that the gradients were computed in.
+    """
+
+    saved = ("steps", "count", "frames")
 
     def __init__(
         self, weights: Iterable[nn.Parameter], rate: float, beta2: float, largest: int, decay: float = 0.0
     ) -> None:
         """Matrices are rotated on each side that is no longer than `largest`. With 0, this is Adam."""
         self.weights, self.beta2, self.decay, self.steps = list(weights), beta2, decay, 0
-        self.rate = self.weights[0].new_tensor(rate)
+        self.rate, self.count = self.weights[0].new_tensor(rate), self.weights[0].new_zeros(())
         self.frames = tuple(_Frame(weight.detach(), largest) for weight in self.weights)
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
-        moves = [torch.zeros_like(weight) for weight in self.weights]
-        adam(
-            params=moves,
-            grads=[frame.into(gradient) for frame, gradient in zip(self.frames, gradients, strict=True)],
-            exp_avgs=[frame.mean for frame in self.frames],
-            exp_avg_sqs=[frame.square for frame in self.frames],
-            max_exp_avg_sqs=[],
-            state_steps=[frame.step for frame in self.frames],
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=self.beta2,
-            lr=1.0,
-            weight_decay=0.0,
-            eps=1e-8,
-            maximize=False,
-        )
-        for weight, frame, move in zip(self.weights, self.frames, moves, strict=True):
-            move = frame.out_of(move)
-            weight.addcmul_(move.sub_(weight, alpha=self.decay) if weight.ndim == 2 else move, self.rate)
+        # Written out, since torch's fused Adam does not compile.
+        self.count.add_(1)
+        unbiased = (1 - self.beta2**self.count).sqrt()
+        rate = self.rate * unbiased / (1 - _BETA1**self.count)
+        for weight, frame, gradient in zip(self.weights, self.frames, gradients, strict=True):
+            turned = frame.into(gradient)
+            frame.mean.lerp_(turned, 1 - _BETA1)
+            frame.square.lerp_(turned.square(), 1 - self.beta2)
+            if self.decay and weight.ndim == 2:
+                weight.mul_(1 - self.decay * self.rate)
+            weight.addcmul_(frame.out_of(frame.mean / frame.square.sqrt().add_(_EPSILON * unbiased)), rate, value=-1)
 
     @torch.no_grad()
     def adapt(self, gradients: Sequence[Tensor]) -> None:

@@ -20,12 +20,12 @@ def test_the_update_compiles_as_one_graph_that_trains_as_eager_code_does(device)
         torch.manual_seed(0)
         learners.append(Learner(config.learner, config.model, config.env, torch.device(device)))
     eager, compiled = learners
-    compiled.wrap = partial(Graphed, backend="inductor" if device == "cuda" else "eager")
+    # On the CPU, all of the compiler but its last stage, which takes minutes.
+    compiled.wrap = partial(Graphed, backend="inductor" if device == "cuda" else "aot_eager")
     for _ in range(5):
         batch = tree_map_only(torch.Tensor, lambda x: x.to(device), source.sample(True, source.random))
         torch.testing.assert_close(compiled.update(batch), eager.update(batch), rtol=1e-3, atol=1e-3)
-    (graph,) = compiled.kinds.values()
-    assert "_fused_adam" in graph.graph.code
+    assert len(compiled.kinds) == 1
     torch.testing.assert_close(compiled.objective.state_dict(), eager.objective.state_dict(), rtol=0, atol=2e-3)
 
 
