@@ -86,7 +86,9 @@ class PlainObjective(Objective):
                 y = reward + run.discount * goes_on * self.next_value(head, batch, latents).min(0).values[:, 0]
             share = (weight / max(weights.values())) ** 2 if self.model.shared_trunk else 1
             for q in self.value(head, NOW, run.now.action, batch, latents):
-                total = total + share * 0.5 * self.mean_where_valid(head, (q[:, 0] - y) ** 2, batch, latents)
+                error, bend = (q[:, 0] - y).abs(), config.huber
+                cost = torch.where(error < bend, error**2 / (2 * bend), error - bend / 2) if bend else error**2 / 2
+                total = total + share * self.mean_where_valid(head, cost, batch, latents)
         return total, {}
 
     def actor_loss(self, batch: Batch, latents: Latents) -> tuple[Tensor, Metrics]:

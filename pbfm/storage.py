@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import zlib
 from collections import Counter
 from collections.abc import Mapping
@@ -31,16 +32,20 @@ def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], header: 
         "header": text,
         "checksum": checksum(tensors, text),
     }
-    partial = path.with_name(f"{path.name}.partial")
+    # safetensors writes a private file of a random name first. In this folder, the next write clears a killed one's.
+    scratch = path.with_name(f"{path.name}.partial")
     try:
-        save_file(tensors, partial, metadata)
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        save_file(tensors, partial := scratch / path.name, metadata)
+        partial.chmod(scratch.stat().st_mode & 0o666)
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     except (OSError, SafetensorError) as error:
         raise UserError(f"could not write {path}: {error}. What was saved before is intact.") from error
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def read_header(path: Path, kind: str) -> dict[str, Any]:

@@ -58,3 +58,12 @@ def test_a_full_disk_leaves_the_previous_file(path, monkeypatch):
         write_tensors(path, "checkpoint", {"values": torch.zeros(1)}, {})
     assert read_tensors(path, "checkpoint")[1] == {"steps": 7}
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_file_has_the_usual_permissions_and_a_killed_write_leaves_nothing_for_long(path):
+    (left := path.with_name(f"{path.name}.partial")).mkdir()
+    (left / ".tmp123").write_bytes(b"half a file")
+    write_tensors(path, "policy", {"x": torch.ones(2)}, {})
+    assert list(path.parent.iterdir()) == [path]
+    (usual := path.with_name("usual")).touch()
+    assert path.stat().st_mode == usual.stat().st_mode

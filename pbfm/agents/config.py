@@ -64,8 +64,8 @@ class ValueWeights:
 
     fb: float = 2.0
     style: float = 0.005
-    auxiliary: float = 0.08
-    heading: float = 0.5
+    auxiliary: float = 0.12
+    heading: float = 1.0
     velocity: float = 0.2
     match: float = 1.0
     """At 0 there is no match critic, and no critic sees the clip."""
@@ -89,6 +89,8 @@ class LearnerConfig:
     relabel: float = 0.1
     """Chance that a row's latent and instructions are replaced."""
     weights: ValueWeights = ValueWeights()
+    huber: float = 0.4
+    """A critic's error counts linearly beyond this size, so that falls do not drown small differences. 0 is off."""
     scale_by_fb: bool = False
     """Multiply the actor's value terms by the size of Q_FB, as published."""
     leg_anchor: float = 0.8
@@ -97,7 +99,7 @@ class LearnerConfig:
     """The same for the waist and arms."""
     upper_influence: float = 0.2
     """Share of the values' gradient that reaches the waist and arms, where it is mostly the critics' error."""
-    smoothness: float = 0.7
+    smoothness: float = 1.0
     """Weight of the squared change of leg actions. Beyond the slew limit, no critic can tell actions apart."""
     distillation: float = 0.5
     """Weight of making leg actions under a clip's one-second mean latent like those that track it."""
@@ -113,7 +115,7 @@ class LearnerConfig:
     """Updates per actor step."""
     discriminator_every: int = 4
     """Updates per discriminator step."""
-    actor_rate: float = 6e-4
+    actor_rate: float = 5e-4
     critic_rate: float = 1e-3
     discriminator_rate: float = 1e-4
     backward_rate: float = 2e-5
@@ -121,9 +123,9 @@ class LearnerConfig:
     """B's rate starts this many times higher, and settles over `backward_settling` updates."""
     backward_settling: int = 4000
     cooling_updates: int = 4000
-    """The actor's and critics' rates fall as 1 / sqrt(1 + updates / this), and exploration noise with them."""
+    """The critics' rate falls as 1 / sqrt(1 + updates / this), and the actor's as the power 1.5 of that."""
     coolest: float = 0.25
-    """The share of their first values at which those rates stay. At 1 nothing cools."""
+    """The share of its first value at which the critics' rate stays. At 1 nothing cools."""
     weight_decay: float = 0.1
     """Of the actor's and critics' matrices. Without it, weights that nothing needs wander and add noise."""
     adam_beta2: float = 0.99
@@ -151,7 +153,7 @@ class LearnerConfig:
         positive(self, "actor_rate", "critic_rate", "discriminator_rate", "backward_rate", "backward_boost")
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
         non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition", "smoothness")
-        non_negative(self, "distillation", "weight_decay")
+        non_negative(self, "distillation", "weight_decay", "huber")
         shares(self, "upper_influence", "coolest", "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
         for name in ("discount", "adam_beta2"):
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}")

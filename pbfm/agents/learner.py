@@ -100,7 +100,8 @@ class Learner(Stateful):
         # A new optimiser's first steps are its longest, and would undo what inherited networks know.
         share = self.warmth * min(1.0, (self.updates + 1) / _EASING_UPDATES if self.inherited_updates else 1.0)
         self.optimisers.values.rate.fill_(config.critic_rate * share)
-        self.optimisers.actor.rate.fill_(config.actor_rate * share)
+        # The slower actor averages over the critics' passing errors, and does not chase them.
+        self.optimisers.actor.rate.fill_(config.actor_rate * share * self.warmth**0.5)
 
         kind = self.trains_actor, self.updates % config.discriminator_every == 0
         if kind not in self.kinds:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import smooth_l1_loss, softplus
 
 
 def off_diagonal_square(u: Tensor, v: Tensor) -> Tensor:
@@ -51,3 +51,10 @@ def effective_rank(b: Tensor) -> Tensor:
     """How many directions the embeddings (n, d) use: the participation ratio of their second moment."""
     moment = b.T @ b
     return moment.trace().square() / moment.square().sum()
+
+
+def td_loss(value: Tensor, target: Tensor, huber: float) -> Tensor:
+    """Half the squared error or, with `huber`, the Huber loss whose slope beyond that error is one."""
+    if huber:
+        return smooth_l1_loss(value, target.expand_as(value), reduction="none", beta=huber)
+    return 0.5 * (value - target).square()

@@ -143,7 +143,7 @@ class Objective(nn.Module):
                 discount = transitions.discount * ~transitions.lost if head == "match" else transitions.discount
                 target = rewards[head] + discount * following[head].amin(0)[:, 0]
                 rows = self._view_of(head, views).rows(head)
-                terms[head] = 0.5 * losses.masked_mean((value[..., 0] - target).square(), rows).sum()
+                terms[head] = losses.masked_mean(losses.td_loss(value[..., 0], target, config.huber), rows).sum()
                 total = total + self._trunk_share(head) * terms[head]
         return total, {f"loss/{name}": term.detach() for name, term in terms.items()}
 

@@ -23,7 +23,7 @@ class Arguments:
     preset: Preset | None = None
     """The defaults of all other settings: gpu if there is one, and otherwise cpu."""
     motions: tuple[Path, ...] = ()
-    """Motion files and folders. Without any, the built-in starter set."""
+    """Motion files and folders. The word starter, or none at all, stands for the built-in starter set."""
     fps: float | None = None
     """Frame rate of the files that store none."""
     minutes: float | None = None
@@ -57,9 +57,8 @@ def main(args: list[str]) -> None:
     default = Arguments(tyro.MISSING, plan.config, motions=tuple(map(Path, plan.motions)), fps=plan.fps)
     given = tyro.cli(Arguments, prog="pbfm train", args=args, default=default)
 
+    from pbfm.motions.sources import absolute
     from pbfm.training.loop import train
 
-    plan = replace(
-        plan, config=given.config, motions=tuple(str(path.resolve()) for path in given.motions), fps=given.fps
-    )
+    plan = replace(plan, config=given.config, motions=tuple(map(absolute, given.motions)), fps=given.fps)
     train(plan, given.out, minutes=given.minutes, resume=given.resume)

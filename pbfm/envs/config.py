@@ -33,13 +33,18 @@ class ScanConfig:
     """From right to left (m)."""
     shape: tuple[int, int] = (8, 5)
     """Points along x and along y."""
+    from_feet: tuple[float, ...] = (0.0, 0.2, 0.35)
+    """More points, this far ahead of each ankle (m)."""
+    foresight: float = 0.15
+    """A foot's clearance is over the highest ground that its toe will pass in this time (s)."""
 
     def __post_init__(self) -> None:
         require(min(self.shape) > 0, f"the scan's shape must be positive, not {self.shape}")
+        non_negative(self, "foresight")
 
     @property
     def size(self) -> int:
-        return self.shape[0] * self.shape[1]
+        return self.shape[0] * self.shape[1] + 2 * len(self.from_feet)
 
 
 @dataclass(frozen=True)

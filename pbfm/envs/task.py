@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pbfm.envs.anchor import Anchor
 from pbfm.envs.env import Observation, VectorEnv
+from pbfm.envs.footing import fitted, ground_under_feet
 from pbfm.envs.instructions import encode_instructions, heading_reward, velocity_reward
 from pbfm.envs.match import ERROR_SIZE, Match
 from pbfm.envs.resets import Start, lying_down
@@ -116,9 +117,12 @@ class TrainingTask(Stateful):
         target[:, features.PLANAR_VELOCITY] = velocity
         velocity_error = velocity - state[:, features.PLANAR_VELOCITY]
         self.lag = (_LAG_DECAY * self.lag + g1.CONTROL_DT * velocity_error) * ~begun[:, None]
+        difference = target - state
+        lift = ground_under_feet(state, observation.heights.feet) * self.config.footing
+        pose = fitted(torch.where(tracking[:, None], window[:, _ANCHOR_FRAME], target)[:, features.JOINTS], lift)
+        target[:, features.JOINTS] = fitted(target[:, features.JOINTS], lift)
         errors = self.match.errors(state, observation.heights.feet, target, segments.stride != INTENT)
 
-        difference = target - state
         fallen = difference[:, features.CLEARANCE] > FALL_DROP
         toppled = difference[:, features.GRAVITY].norm(dim=1) > _MAX_TILT_ERROR
         lost = self.strict & ~begun & (fallen | toppled | (self.lag.norm(dim=1) > self.config.max_lag))
@@ -126,7 +130,6 @@ class TrainingTask(Stateful):
 
         flags = torch.stack([self.guided, self.strict, tracking, segments.stride == INTENT], 1)
         guide = torch.cat([errors.clamp(-4, 4), self.lag.clamp(-1, 1) / self.config.max_lag, flags], 1)
-        pose = torch.where(tracking[:, None], window[:, _ANCHOR_FRAME], target)[:, features.JOINTS]
         rewards = [
             -observation.penalties.sum(1),
             heading_reward(heading_error) * segments.has_heading,
@@ -169,5 +172,6 @@ class TrainingTask(Stateful):
         self.time_left = torch.where(fresh, self.config.episode_steps, self.time_left - 1)
         self.fell = self.fell & ~fresh | down
         self.done = lost | (self.time_left <= 0)
-        failed = self.done & (self.fell | lost)
-        self.curriculum.record((self.env.age >= self.config.episode_steps) & self.guided & ~failed, failed)
+        # A world that is not strict lies where it fell, and that time earns nothing.
+        counts = self.done & self.guided & (self.strict | ~self.fell)
+        self.curriculum.record(counts * self.env.age / self.config.episode_steps, self.done & (self.fell | lost))

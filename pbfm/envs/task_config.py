@@ -54,6 +54,8 @@ class TaskConfig:
     """Chance that each instruction is withheld for a segment; three times this for constant latents."""
     perturbed: float = 0.1
     """Chance that each instruction departs from its clip for a segment; five times this for intents."""
+    footing: bool = True
+    """Bend the legs of the match reward's and the anchor's pose to the ground under each foot."""
     match: MatchConfig = MatchConfig()
 
     def __post_init__(self) -> None:

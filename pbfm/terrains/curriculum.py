@@ -8,8 +8,8 @@ from pbfm.state import Stateful
 from pbfm.terrains.config import FAMILY_SHARES, OWN_SHARE
 from pbfm.terrains.map import TILE, TerrainMap
 
-PROMOTION, DEMOTION = 1.0, 0.25
-"""A world's level settles where it completes one episode in five: clips, too, make robots fall."""
+DEMOTION = 0.3
+"""A whole episode's time earns one row, and a failure costs this. Clips, too, make robots fall."""
 
 
 class Curriculum(Stateful):
@@ -28,10 +28,9 @@ class Curriculum(Stateful):
         self.level = torch.full((count,), self.lowest, device=device)
         """The hardest row open to each world; below zero, flat ground only."""
 
-    def record(self, completed: Tensor, failed: Tensor) -> None:
-        """Move the levels of the worlds (N,) whose episodes just ended well or badly."""
-        change = PROMOTION * completed - DEMOTION * failed
-        self.level = (self.level + change).clamp(self.lowest, len(self.centres) - 1)
+    def record(self, lasted: Tensor, failed: Tensor) -> None:
+        """`lasted` (N,) is the share of the time limit that each episode has run, if it has just ended."""
+        self.level = (self.level + lasted - DEMOTION * failed).clamp(self.lowest, len(self.centres) - 1)
 
     def draw(self, random: Sampler) -> Tensor:
         """A world position (N, 2) for each world: anywhere on a tile of a row that is open to it."""

@@ -43,6 +43,9 @@ class Collector(Stateful):
         """The latest states that were set aside, (n, 71)."""
         return self.states[: self.steps * _KEPT_PER_STEP]
 
+    def state(self) -> dict[str, Tensor]:
+        return super().state() | {"states": self.kept_states}
+
     @torch.no_grad()
     def advance(self) -> TaskStep:
         """Step every world. This touches neither the networks nor replay."""
@@ -74,7 +77,7 @@ class Collector(Stateful):
             return self.random.symmetric(*mean.shape)
         memory = self.config.noise_memory
         self.noise = memory * self.noise + (1 - memory**2) ** 0.5 * self.random.normal(*mean.shape)
-        return (mean + self.learner.warmth**0.5 * self._noise_size * self.noise).clamp(-1, 1)
+        return (mean + self._noise_size * self.noise).clamp(-1, 1)
 
     def _store(self, step: TaskStep, code: Tensor) -> None:
         seen, camera = step.observation, self.task.env.camera

@@ -22,9 +22,9 @@ class CollectionConfig:
     """Steps in replay before updates begin, also after a resume without replay."""
     random_steps: int = 0
     """Vector steps of uniform random actions at the start of a run."""
-    noise: float = 0.1
-    """Standard deviation of the exploration noise on leg actions, before it cools."""
-    upper_noise: float = 0.02
+    noise: float = 0.11
+    """Standard deviation of the exploration noise on leg actions. Critics learn what an action does from it."""
+    upper_noise: float = 0.015
     """The same for the waist and arms."""
     noise_memory: float = 0.5
     """Correlation of that noise from one step to the next."""

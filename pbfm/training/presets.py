@@ -43,14 +43,14 @@ PAPER = TrainConfig(
         features="full",
         history=4,
         physics=PhysicsConfig(substeps=4, joint_friction=0.01),
-        scan=ScanConfig(x=(-0.4, 1.6), y=(-0.6, 0.6), shape=(21, 13)),
+        scan=ScanConfig(x=(-0.4, 1.6), y=(-0.6, 0.6), shape=(21, 13), from_feet=(), foresight=0),
         camera=CameraConfig(period=1, top_row=18, pitch_error_deg=10, noise=0, holes=0),
         # Published: 0.1 of peak torque in each of four substeps. One draw of half that has the same impulse.
         randomisation=RandomisationConfig(
             gains=0.25, torque=0.05, joint_offset=0.02, delay=0, push=0.5, push_interval=(1, 3)
         ),
     ),
-    task=TaskConfig(hold_steps=100, guided=0.5, strict=0, goals=0, intents=0, dropped=0, perturbed=0),
+    task=TaskConfig(hold_steps=100, guided=0.5, strict=0, goals=0, intents=0, dropped=0, perturbed=0, footing=False),
     model=ModelConfig(
         latent=256,
         architecture="published",
@@ -74,6 +74,7 @@ PAPER = TrainConfig(
         horizon=1,
         relabel=0.8,
         weights=ValueWeights(fb=1, style=0.01, auxiliary=0.02, heading=0.002, velocity=0.002, match=0),
+        huber=0,
         scale_by_fb=True,
         leg_anchor=0,
         upper_anchor=0,

@@ -81,3 +81,11 @@ def test_the_command_writes_a_mesh_and_a_picture(tmp_path, capsys):
     assert (tmp_path / "new/map.png").read_bytes().startswith(b"\x89PNG")
     assert main(["terrain", "--out", str(tmp_path / "map.txt")]) == 2
     assert "must end in" in capsys.readouterr().err
+
+
+def test_worlds_earn_rows_by_lasting_and_lose_them_by_failing_soon():
+    terrain = TerrainMap(TerrainConfig(("flat", "stairs_up"), (0, 1, 2)))
+    curriculum = Curriculum(terrain, 3, torch.device("cpu"))
+    for _ in range(5):
+        curriculum.record(torch.tensor([1.0, 0.6, 0.1]), torch.tensor([False, True, True]))
+    assert curriculum.level.tolist() == pytest.approx([2, 0.5, -1])
