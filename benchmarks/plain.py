@@ -59,6 +59,8 @@ class PlainObjective(Objective):
         b = self.backward(run.reached)
         with torch.no_grad():
             target_b = sphere(self.target_backward(x))
+            if self.model.constant_feature:
+                target_b = torch.cat([torch.ones_like(target_b[:, :1]), target_b], 1)
             target_m = run.discount[:, None] * (self.next_value("fb", batch, latents).mean(0) @ target_b.T)
         fb = 0
         for f in self.value("fb", NOW, run.now.action, batch, latents):

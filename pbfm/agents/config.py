@@ -24,6 +24,8 @@ class ModelConfig:
 
     latent: int = 64
     """Size of z."""
+    constant_feature: bool = True
+    """B's first value is always 1, and networks divide z by its own. They then see a mean of B at its true size."""
     architecture: Literal["plain", "published"] = "plain"
     """Of the actor and the value networks: plain MLPs, or the published branches and residual blocks."""
     actor: tuple[int, ...] = (320, 192, 128)
@@ -52,6 +54,7 @@ class ModelConfig:
 
     def __post_init__(self) -> None:
         positive(self, "latent", "backward", "depth_code", "normaliser_floor")
+        require(self.latent > self.constant_feature, "latent must be 2 or more, since one value is constant")
         shares(self, "normaliser_momentum")
         layers = {name: getattr(self, name) for name in ("actor", "trunk", "discriminator", "estimator")}
         for name, widths in (layers | vars(self.separate)).items():
@@ -66,7 +69,7 @@ class ValueWeights:
     style: float = 0.005
     auxiliary: float = 0.12
     heading: float = 1.0
-    velocity: float = 0.2
+    velocity: float = 0.5
     match: float = 1.0
     """At 0 there is no match critic, and no critic sees the clip."""
 
@@ -116,6 +119,8 @@ class LearnerConfig:
     discriminator_every: int = 4
     """Updates per discriminator step."""
     actor_rate: float = 5e-4
+    perception_rate: float = 1.5e-3
+    """Of the depth encoder and the estimator. It falls as the critics' does."""
     critic_rate: float = 1e-3
     discriminator_rate: float = 1e-4
     backward_rate: float = 2e-5
@@ -151,6 +156,7 @@ class LearnerConfig:
             self, "windows", "horizon", "actor_every", "discriminator_every", "backward_settling", "cooling_updates"
         )
         positive(self, "actor_rate", "critic_rate", "discriminator_rate", "backward_rate", "backward_boost")
+        positive(self, "perception_rate")
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
         non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition", "smoothness")
         non_negative(self, "distillation", "weight_decay", "huber")

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from pbfm.agents.config import LearnerConfig, ModelConfig
-from pbfm.agents.layers import PlainValue, PublishedValue, initialise, mlp
+from pbfm.agents.layers import PlainValue, PublishedValue, initialise, mlp, unprojected
 from pbfm.robot import g1
 
 COLLECTED_HEADS = ("heading", "velocity", "match")
@@ -23,7 +23,7 @@ class ValueNetwork(nn.Module):
         discount: float,
     ) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.unproject = heads, config.constant_feature
         self.sizes = [config.latent if head == "fb" else 1 for head in heads]
         inputs, published = (observed, config.latent, g1.NUM_JOINTS), config.architecture == "published"
         network = PublishedValue if published else PlainValue
@@ -33,7 +33,7 @@ class ValueNetwork(nn.Module):
 
     def forward(self, observation: Tensor, latent: Tensor, action: Tensor) -> dict[str, Tensor]:
         """By head, (twins, n, size)."""
-        action = self.action_gain * action
+        action, latent = self.action_gain * action, unprojected(latent) if self.unproject else latent
         values = self.value_gain * torch.stack([twin(observation, latent, action) for twin in self.twins])
         return dict(zip(self.heads, values.split(self.sizes, -1), strict=True))
 

@@ -14,6 +14,15 @@ def project(vector: Tensor) -> Tensor:
     return nn.functional.normalize(vector, dim=-1) * vector.shape[-1] ** 0.5
 
 
+def unprojected(latent: Tensor) -> Tensor:
+    """The mean of B that a latent was projected from, if B's first value is always 1.
+
+    A reward's latent averages hundreds of unlike states. Projection would blow the little that they share up
+    into a pose that no robot can hold.
+    """
+    return latent / latent[..., :1].clamp(min=1)
+
+
 class Output(nn.Linear):
     """A last layer, always in fp32: eight bits of precision would drown a TD error or jitter a joint."""
 

@@ -36,6 +36,7 @@ class Optimisers(NamedTuple):
     backward: Soap
     values: Soap
     actor: Soap
+    perception: Soap
     discriminator: Soap
 
 
@@ -64,10 +65,12 @@ class Learner(Stateful):
         """The latest candidate latents, for the worlds that follow no clip."""
 
         soap, decay = partial(Soap, beta2=config.adam_beta2, largest=config.precondition), config.weight_decay
+        perception = [*nets.actor.encoder.parameters(), *nets.actor.estimator.parameters()]
         self.optimisers = Optimisers(
             backward=soap(nets.backward.parameters(), config.backward_rate),
             values=soap([*nets.values.parameters(), *nets.decoder.parameters()], config.critic_rate, decay=decay),
-            actor=soap(nets.actor.parameters(), config.actor_rate, decay=decay),
+            actor=soap(nets.actor.network.parameters(), config.actor_rate, decay=decay),
+            perception=soap(perception, config.perception_rate, decay=decay),
             discriminator=soap(nets.discriminator.parameters(), config.discriminator_rate),
         )
         compiled = config.compile == "on" or (config.compile == "auto" and device.type == "cuda")
@@ -100,6 +103,7 @@ class Learner(Stateful):
         # A new optimiser's first steps are its longest, and would undo what inherited networks know.
         share = self.warmth * min(1.0, (self.updates + 1) / _EASING_UPDATES if self.inherited_updates else 1.0)
         self.optimisers.values.rate.fill_(config.critic_rate * share)
+        self.optimisers.perception.rate.fill_(config.perception_rate * share)
         # The slower actor averages over the critics' passing errors, and does not chase them.
         self.optimisers.actor.rate.fill_(config.actor_rate * share * self.warmth**0.5)
 
@@ -139,7 +143,7 @@ class Learner(Stateful):
         if actor:
             with self.autocast():
                 loss, terms = nets.actor_loss(batch, prepared)
-            gradients |= self._descend(loss, "actor")
+            gradients |= self._descend(loss, "actor", "perception")
             metrics |= terms
 
         _follow(nets.target_backward, nets.backward.network, config.fb_target_rate)

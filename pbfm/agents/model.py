@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pbfm.agents.config import ModelConfig
 from pbfm.agents.depth import DepthEncoder
-from pbfm.agents.layers import Normaliser, PlainActor, PublishedActor, initialise, mlp, project
+from pbfm.agents.layers import Normaliser, PlainActor, PublishedActor, initialise, mlp, project, unprojected
 from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import SENSED_SIZE
 from pbfm.envs.instructions import INSTRUCTION_SIZE
@@ -42,6 +42,7 @@ class Actor(nn.Module):
         self.network = network(sizes, config.actor, g1.NUM_JOINTS)
         # An action of 1 is five times a typical one, so a plain network's outputs are read in that unit.
         self.gain = 1.0 if config.architecture == "published" else 1 / g1.ACTION_GAIN
+        self.unproject = config.constant_feature
 
     def perceive(self, sensed: Tensor, code: Tensor) -> Percept:
         """`sensed` is (n, steps, 93), as in an `Observation`."""
@@ -51,6 +52,7 @@ class Actor(nn.Module):
     def forward(self, percept: Percept, instructions: Tensor, latent: Tensor) -> Tensor:
         """The mean action (n, 29), in [-1, 1]."""
         observation = torch.cat([percept.sensed, percept.estimate.detach(), instructions], 1)
+        latent = unprojected(latent) if self.unproject else latent
         return (self.gain * self.network(observation, latent, percept.code)).tanh()
 
 
@@ -62,11 +64,17 @@ class Backward(nn.Module):
         size = FEATURE_SIZES[env.features]
         self.normalise = Normaliser(size, config.normaliser_momentum, config.normaliser_floor)
         activation = nn.Tanh() if config.architecture == "published" else nn.SiLU()
-        self.network = mlp(size, [config.backward], config.latent, nn.Tanh, [nn.LayerNorm(config.backward), activation])
+        self.constants = int(config.constant_feature)
+        first = [nn.LayerNorm(config.backward), activation]
+        self.network = mlp(size, [config.backward], config.latent - self.constants, nn.Tanh, first)
         initialise(self.network)
 
     def forward(self, features: Tensor) -> Tensor:
-        return project(self.network(self.normalise(features)))
+        return self.onto_sphere(self.network(self.normalise(features)))
+
+    def onto_sphere(self, output: Tensor) -> Tensor:
+        """From the output of `network`, or of its target, to B."""
+        return nn.functional.pad(project(output), (self.constants, 0), value=1.0)
 
     def describe(self, window: Tensor) -> Tensor:
         """The latent (..., d) of a window of frames (..., frames, size)."""

@@ -119,7 +119,7 @@ class Objective(nn.Module):
         values = self._values(self.values, views, [(v.observation, v.latent[0], transitions.now.action) for v in views])
         with torch.no_grad():
             following = self._next_values(batch, views)
-            target_b = project(self.target_backward(self.backward.normalise(transitions.reached)))
+            target_b = self.backward.onto_sphere(self.target_backward(self.backward.normalise(transitions.reached)))
             rewards = dict(zip(REWARD_NAMES, transitions.rewards.unbind(1), strict=True))
             rewards["auxiliary"] = rewards["auxiliary"] / self.penalty_scale.deviation
             if "style" in values:

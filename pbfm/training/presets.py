@@ -31,7 +31,7 @@ GPU = TrainConfig(
         estimator=(512, 256),
         depth_code=64,
     ),
-    learner=replace(CPU.learner, batch=8192, windows=256, actor_rate=3e-4, critic_rate=3e-4),
+    learner=replace(CPU.learner, batch=8192, windows=256, actor_rate=3e-4, perception_rate=5e-4, critic_rate=5e-4),
     collection=replace(CPU.collection, replay=5_000_000, steps_per_update=1024, warm_up=200_000),
     validation=ValidationConfig(every=10_000_000, scored=280, prioritised=512, priority_base=3),
 )
@@ -53,6 +53,7 @@ PAPER = TrainConfig(
     task=TaskConfig(hold_steps=100, guided=0.5, strict=0, goals=0, intents=0, dropped=0, perturbed=0, footing=False),
     model=ModelConfig(
         latent=256,
+        constant_feature=False,
         architecture="published",
         actor=(2048,) * 6,
         shared_trunk=False,
@@ -89,6 +90,7 @@ PAPER = TrainConfig(
         actor_every=1,
         discriminator_every=1,
         actor_rate=3e-4,
+        perception_rate=3e-4,
         critic_rate=3e-4,
         discriminator_rate=5e-6,
         backward_rate=1e-5,
