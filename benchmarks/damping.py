@@ -25,15 +25,14 @@ def main(folder: Path | str = Path(__file__).parents[1] / "tests/sim2real/bundle
         for mishap in MISHAPS:
             with Rehearsal(robot, bundle.folder, "--drive", "--recordings", scratch) as run:
                 run.start_policy()
-                if mishap == MISHAPS[0]:
-                    commands = robot.bus.reader(COMMAND, kept=2000)
-                    run.run(0.2)
-                    commands.take(2000)
-                    run.run(1.0)
-                    stamps = [command.sample_info.source_timestamp for command in commands.take(2000)]
                 seconds = run.cause(mishap)
             cause = run.log.partition("stopped: ")[2].partition("\n")[0]
             print(f"{mishap:18}{1000 * RIDDEN_OUT.get(mishap, 0):11.0f}{1000 * seconds:17.0f}  {cause}", flush=True)
+        with Rehearsal(robot, bundle.folder, "--drive", "--recordings", scratch) as run:
+            run.start_policy()
+            commands = robot.bus.reader(COMMAND, kept=2000)
+            run.run(1.0)
+            stamps = [command.sample_info.source_timestamp for command in commands.take(2000)]
     print(f"Commands were sent at {1e9 * (len(stamps) - 1) / (stamps[-1] - stamps[0]):.0f} Hz.")
 
 

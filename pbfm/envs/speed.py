@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from time import perf_counter
+from typing import Any, cast
 
 import torch
 
@@ -10,7 +11,6 @@ from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import VectorEnv
 from pbfm.envs.resets import Start
 from pbfm.envs.sim.engines import Engine
-from pbfm.envs.sim.mujoco import MujocoSimulator
 from pbfm.robot import g1
 
 _EPISODE_STEPS = 25  # with no policy, a robot stays upright for about twice as long
@@ -42,8 +42,8 @@ def env_rates(
         full_step(number)()
     # `mujoco.batch` is timed bare, so that copying to and from it counts against the environment.
     physics: Callable[[], object] = (
-        partial(sim.batch.step, nstep=sim.substeps)
-        if isinstance(sim, MujocoSimulator)
+        partial(cast(Any, sim).batch.step, nstep=config.physics.substeps)
+        if engine == "mujoco"
         else partial(sim.step, env.motors.drive(hold, env.joint_velocity), None)
     )
     steps, full_time, physics_time = 0, 0.0, 0.0

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Column, Table
 
@@ -16,9 +17,12 @@ def print_summary(summary: Summary, out: Path) -> None:
     key = next(key for key in _MAIN_GROUP if key in summary)
     groups = summary[key] | {"all": summary}
     shown = measures(groups)[:_COLUMNS]
-    table = Table(
-        Column(key.removeprefix("by_"), no_wrap=True, max_width=32), "Trials", *(LABELS[name][0] for name in shown)
+    # In a narrow terminal, names wrap and figures stay whole.
+    figures = (
+        Column(title, justify="right", min_width=7, max_width=8)
+        for title in ("Trials", *(LABELS[name][0] for name in shown))
     )
+    table = Table(Column(key.removeprefix("by_"), overflow="fold"), *figures, box=SIMPLE_HEAD, padding=0)
     for label, group in groups.items():
         table.add_row(
             label,

@@ -15,6 +15,7 @@ from pbfm.progress import progress_bar
 from pbfm.training import checkpoints, validation
 from pbfm.training.folder import RunFolder, check_unused
 from pbfm.training.memory import check_memory
+from pbfm.training.overlap import split_threads
 from pbfm.training.plan import Plan
 from pbfm.training.trainer import Trainer
 
@@ -33,7 +34,7 @@ def train(plan: Plan, out: Path, *, minutes: float | None = None, resume: bool =
     with process_group(plan.config.device), ExitStack() as stack:
         clips = clips_or_starter(plan.motions, plan.fps)
         check_memory(plan.config, clips)
-        trainer = Trainer(plan.config, clips)
+        trainer = Trainer(plan.config, clips, threaded=stack.enter_context(split_threads(plan.config.device)))
         if (out / checkpoints.CHECKPOINT_FILE).is_file():
             checkpoints.restore(trainer, out)
         elif plan.init:

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -92,7 +93,8 @@ def update_flop(config: TrainConfig) -> float:
     model = replace(config.model, actor=(2,), trunk=(2,), shared_trunk=True, discriminator=(2,))
     small = ready_trainer(replace(config, num_envs=4, device="cpu", sim="mujoco", model=model, learner=learner))
     batch = small.sample(True, small.random)
-    with FakeTensorMode(allow_non_fake_inputs=True) as fake:
+    with FakeTensorMode(allow_non_fake_inputs=True) as fake, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Accessing the data pointer")  # torch's own deepcopy does
         counted = Learner(learner, config.model, config.env, torch.device("cpu"))
         batch = tree_map_only(torch.Tensor, fake.from_tensor, batch)
         for optimiser in counted.optimisers:

@@ -15,7 +15,7 @@ from pbfm.agents.replay import Replay
 from pbfm.distributed import rank, world_size
 from pbfm.envs.env import VectorEnv
 from pbfm.envs.sim.protocol import Counting
-from pbfm.envs.task import TrainingTask
+from pbfm.envs.task import TaskStep, TrainingTask
 from pbfm.motions.clip import Clip
 from pbfm.motions.library import MotionLibrary
 from pbfm.sampling import Sampler
@@ -23,6 +23,7 @@ from pbfm.state import Stateful
 from pbfm.training.collector import Collector
 from pbfm.training.config import TrainConfig
 from pbfm.training.metrics import Means
+from pbfm.training.overlap import Overlap
 from pbfm.training.variations import training_clips
 
 
@@ -34,7 +35,7 @@ class Trainer(Stateful):
 
     saved = ("learner", "collector", "library", "random", "steps", "owed", "seconds")
 
-    def __init__(self, config: TrainConfig, clips: Sequence[Clip]) -> None:
+    def __init__(self, config: TrainConfig, clips: Sequence[Clip], threaded: bool = False) -> None:
         self.config = config
         self.device = device = torch.device(config.device)
         self.steps, self.seconds = 0, 0.0
@@ -52,8 +53,7 @@ class Trainer(Stateful):
         self.random = Sampler(self._seed(1), device)
         self.means = Means()
         self.phases: defaultdict[str, float] = defaultdict(float)
-        self._streams = torch.get_device_module(device)
-        self._learning = self._streams.Stream()
+        self._overlap = Overlap(device, threaded)
 
     @property
     def policy(self) -> Policy:
@@ -69,19 +69,22 @@ class Trainer(Stateful):
         self.random.generator.manual_seed(self._seed(1))
 
     def iterate(self) -> None:
-        """The next action is chosen already, so a GPU can make its updates while the physics applies it."""
-        config, main = self.config, self._streams.current_stream()
+        """The next action is chosen already, so the updates can be made while the physics applies it."""
+        step = self._overlap(self._catch_up, self._advance)
+        with self.timed("act"):
+            self.collector.absorb(step, self.means)
+        self.steps += self.config.num_envs * world_size()
+
+    def _catch_up(self) -> None:
+        config = self.config
         if (self.replay.steps - self.replay.margin - 1) * config.num_envs >= config.collection.warm_up:
             updates, self.owed = divmod(self.owed + config.num_envs, config.collection.steps_per_update)
-            self._learning.wait_stream(main)
-            with self._streams.stream(self._learning):
-                for _ in range(updates):
-                    self.learn()
+            for _ in range(updates):
+                self.learn()
+
+    def _advance(self) -> TaskStep:
         with self.timed("collect"):
-            step = self.collector.advance()
-            main.wait_stream(self._learning)
-            self.collector.absorb(step, self.means)
-        self.steps += config.num_envs * world_size()
+            return self.collector.advance()
 
     def learn(self) -> None:
         """One update."""

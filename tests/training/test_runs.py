@@ -11,6 +11,7 @@ from pbfm.errors import UserError
 from pbfm.storage import read_tensors
 from pbfm.training import checkpoints, loop, validation
 from pbfm.training.plan import Plan
+from pbfm.training.trainer import Trainer
 from tests.small_runs import few_clips, small, trained
 
 
@@ -41,6 +42,16 @@ def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, preset):
     timeless = {"seconds": torch.zeros(())}
     torch.testing.assert_close(resumed.state() | timeless, whole.state() | timeless, rtol=0, atol=0)
     torch.testing.assert_close(resumed.replay.state(), whole.replay.state(), rtol=0, atol=0)
+
+
+def test_updating_in_a_thread_changes_nothing():
+    states = []
+    for threaded in (False, True):
+        trainer = Trainer(small(), few_clips(), threaded)
+        while trainer.learner.updates < 6:
+            trainer.iterate()
+        states.append(trainer.state())
+    torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
 def test_another_seed_gives_another_run():
