@@ -32,7 +32,7 @@ def kill_once(run: Path, while_writing: bool, delay: float) -> bool:
     options = ["--resume"] if checkpoint.exists() else SETTINGS.split()
     began = time.time()
     command = [sys.executable, "-m", "pbfm", "train", "--out", run, *options]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         wait(lambda: checkpoint.exists() and checkpoint.stat().st_mtime > began, process)
         time.sleep(delay)
         if while_writing:

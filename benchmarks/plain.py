@@ -125,10 +125,10 @@ class PlainObjective(Objective):
             loss = loss * size
 
         estimate = self.actor.perceive(now.sensed, self.actor.encoder(batch.depth)).estimate
-        loss = loss + ((estimate[:, :3] - now.features[:, 65:68]) ** 2).mean()
+        error = ((estimate[:, :3] - now.features[:, 65:68]) ** 2).mean()
         if self.model.predict_scan:
-            loss = loss + config.scan_weight * ((0.1 * estimate[:, 3:] - now.scan) ** 2).mean()
-        return loss, {}
+            error = error + config.scan_weight * ((0.1 * estimate[:, 3:] - now.scan) ** 2).mean()
+        return loss + config.estimator_weight * error, {}
 
     def critic_weights(self) -> dict[str, float]:
         return {head: weight for head, weight in vars(self.config.weights).items() if weight and head != "fb"}

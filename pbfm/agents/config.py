@@ -106,8 +106,10 @@ class LearnerConfig:
     """Weight of the squared change of leg actions. Beyond the slew limit, no critic can tell actions apart."""
     distillation: float = 0.5
     """Weight of making leg actions under a clip's one-second mean latent like those that track it."""
+    estimator_weight: float = 15.0
+    """Weight of the estimator's errors. At 1, the values' noisy gradient drowns them in the depth encoder."""
     scan_weight: float = 20.0
-    """Weight of the squared error of the predicted height scan."""
+    """Weight of the squared error of the predicted height scan, beside that of the velocity."""
     fb_weight: float = 0.003
     """Weight of the FB loss beside the critics' losses, with which it may share a trunk."""
     orthonormality: float = 100.0
@@ -159,7 +161,7 @@ class LearnerConfig:
         positive(self, "perception_rate")
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
         non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition", "smoothness")
-        non_negative(self, "distillation", "weight_decay", "huber")
+        non_negative(self, "distillation", "weight_decay", "huber", "estimator_weight")
         shares(self, "upper_influence", "coolest", "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
         for name in ("discount", "adam_beta2"):
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}")

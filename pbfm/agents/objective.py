@@ -181,11 +181,11 @@ class Objective(nn.Module):
 
         error = percept.estimate[:, :3] - now.features[:, features.ROOT_VELOCITY]
         metrics["estimator/error_mps"] = error.norm(dim=1).mean()
-        loss = loss + error.square().mean()
+        loss = loss + config.estimator_weight * error.square().mean()
         if self.model.predict_scan:
             error = percept.estimate[:, 3:] * SCAN_SCALE - now.scan
             metrics["estimator/scan_error_m"] = error.abs().mean()
-            loss = loss + config.scan_weight * error.square().mean()
+            loss = loss + config.estimator_weight * config.scan_weight * error.square().mean()
         return loss, {name: value.detach() for name, value in (metrics | {"loss/actor": loss}).items()}
 
     def _distillation(self, intents: Tensor, percept: Percept, view: View, tracking: Tensor) -> Tensor:

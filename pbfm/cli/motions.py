@@ -94,7 +94,7 @@ def retarget(bvh: Path, /, out: Path, bone_map: Path | None = None) -> None:
 
 
 def _require_extra(extra: str, module: str) -> None:
-    require(find_spec(module), f"this command needs {module}; install it with `pip install 'pbfm[{extra}]'`")
+    require(find_spec(module), f"this command needs {module}; in pbfm's source folder, run `pip install '.[{extra}]'`")
 
 
 def main(args: list[str]) -> None:

@@ -76,6 +76,7 @@ PAPER = TrainConfig(
         relabel=0.8,
         weights=ValueWeights(fb=1, style=0.01, auxiliary=0.02, heading=0.002, velocity=0.002, match=0),
         huber=0,
+        estimator_weight=1,
         scale_by_fb=True,
         leg_anchor=0,
         upper_anchor=0,
