@@ -14,8 +14,8 @@ def test_the_readmes_example_walks():
     names = {}
     exec(code, names)
     simulation = names["simulation"]
-    start = simulation.env.start_qpos[0, 0]
-    assert simulation.observation.bodies.qpos[0, 0] - start > 1.5
+    ahead = simulation.observation.bodies.qpos[0, 0] - simulation.env.start_qpos[0, 0]
+    assert 1.5 < ahead % simulation.env.terrain.size[0] < 4  # it re-enters the map on the other side
     assert simulation.observation.features[0, features.CLEARANCE] > 0.65
 
 
