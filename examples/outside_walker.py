@@ -2,9 +2,9 @@
 
 The policy is Amazon FAR's, from the holosoma-inference wheel:
 
-    pip install --no-deps --target /tmp/holosoma holosoma-inference==0.1.3
+    pip install --no-deps --target holosoma holosoma-inference==0.1.3
     python examples/outside_walker.py --out results/walker \
-        /tmp/holosoma/holosoma_inference/models/loco/g1_29dof/fastsac_g1_29dof.onnx
+        holosoma/holosoma_inference/models/loco/g1_29dof/fastsac_g1_29dof.onnx
 """
 
 import json
