@@ -56,7 +56,7 @@ def test_sticks_and_teleoperation_reach_the_policy(rehearsed):
     assert not np.allclose(followed[-1].latent, followed[len(followed) // 3].latent, atol=1e-3)
     accepted, malformed, late = map(int, re.search(r"(\d+) accepted, (\d+) malformed, (\d+) late", run["log"]).groups())
     assert (accepted + late, malformed) == (60, 1)
-    assert min(accepted, late) >= 1
+    assert accepted > late >= 1
 
 
 def test_a_run_replays_exactly(rehearsed, bundle, capsys):
