@@ -157,8 +157,8 @@ class LearnerConfig:
         positive(
             self, "windows", "horizon", "actor_every", "discriminator_every", "backward_settling", "cooling_updates"
         )
-        positive(self, "actor_rate", "critic_rate", "discriminator_rate", "backward_rate", "backward_boost")
-        positive(self, "perception_rate")
+        positive(self, "actor_rate", "perception_rate", "critic_rate", "discriminator_rate")
+        positive(self, "backward_rate", "backward_boost")
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
         non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition", "smoothness")
         non_negative(self, "distillation", "weight_decay", "huber", "estimator_weight")

@@ -175,9 +175,9 @@ class Objective(nn.Module):
             loss = loss + config.distillation * metrics["loss/distillation"]
         change = means[0] - now.sensed[:, 0, features.PROPRIO_SIZE :] / g1.ACTION_GAIN
         metrics["loss/roughness"] = change[:, : g1.NUM_LEG_JOINTS].square().sum(1).mean()
-        loss = (loss + metrics["loss/anchor"] + config.smoothness * metrics["loss/roughness"]) * (
-            size if config.scale_by_fb else 1
-        )
+        loss = loss + metrics["loss/anchor"] + config.smoothness * metrics["loss/roughness"]
+        if config.scale_by_fb:
+            loss = loss * size
 
         error = percept.estimate[:, :3] - now.features[:, features.ROOT_VELOCITY]
         metrics["estimator/error_mps"] = error.norm(dim=1).mean()
@@ -196,7 +196,7 @@ class Objective(nn.Module):
         count = len(intents)
         with torch.no_grad():
             latent = self.backward.describe(intents)
-        instructions = intent_instructions(view.instructions[0][:count], intents)
+        instructions = _intent_instructions(view.instructions[0][:count], intents)
         action = self.actor(Percept(*(x[:count] for x in percept)), instructions, latent)
         distance = (action - tracking[:count]).square()[:, : g1.NUM_LEG_JOINTS].sum(1)
         return losses.masked_mean(distance, view.guide[0][:count, TRACK_FLAG])
@@ -249,7 +249,7 @@ class Objective(nn.Module):
         return torch.cat([self.backward.normalise(state), latent], 1)
 
 
-def intent_instructions(tracking: Tensor, intents: Tensor) -> Tensor:
+def _intent_instructions(tracking: Tensor, intents: Tensor) -> Tensor:
     """The tracking instructions (m, 6) with the intents' mean velocity. Of every three rows, one gets none."""
     velocity = intents[..., features.PLANAR_VELOCITY].mean(1) * tracking[:, VELOCITY_FLAG, None]
     given = torch.arange(len(intents), device=intents.device) % 3 > 0

@@ -3,16 +3,11 @@
 import torch
 from torch import Tensor
 
-from pbfm.robot import features, g1
+from pbfm.robot import g1
 
 _KNEES = slice(3, 10, 6)
 _LEG_LENGTH = 0.636  # m, from hip to ankle with a straight knee
 _SHORTEST = 0.3  # of that length: the knee is then near its limit
-
-
-def ground_under_feet(state: Tensor, foot_heights: Tensor) -> Tensor:
-    """Its height (N, 2) over the floor under the pelvis, from body features and `Heights.feet`."""
-    return state[:, features.CLEARANCE, None] + state[:, features.FOOT_POSITION][:, 2::3] - foot_heights
 
 
 def fitted(pose: Tensor, lift: Tensor) -> Tensor:

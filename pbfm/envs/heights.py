@@ -33,7 +33,6 @@ class HeightSensor:
         grid = torch.cartesian_prod(
             torch.linspace(*config.x, config.shape[0]), torch.linspace(*config.y, config.shape[1])
         )
-        self._grid_size = len(grid)
         self._x, self._y = torch.cat([footprint, grid]).T.contiguous().to(device)
         # Each foot's points: heel, toe, the toe's coming places, and then its part of the scan.
         (heel, toe), coming = _HEEL_AND_TOE, torch.linspace(0, config.foresight, _COMING + 1).tolist()
@@ -51,7 +50,8 @@ class HeightSensor:
             torch.addcmul(bodies.qpos[:, :1], cos, x).addcmul_(sin, y, value=-1),
             torch.addcmul(bodies.qpos[:, 1:2], sin, x).addcmul_(cos, y),
         )
-        by_feet, footprint, grid = heights.split((2 * len(self._time), _FOOTPRINT_POINTS, self._grid_size), 1)
+        by_feet, by_pelvis = heights.tensor_split([-len(self._x)], 1)
+        footprint, grid = by_pelvis.tensor_split([_FOOTPRINT_POINTS], 1)
         under, ahead = by_feet.unflatten(1, (2, -1)).tensor_split([2 + _COMING], 2)
         floor = footprint.mean(1)
         scan = torch.cat([grid, ahead.flatten(1)], 1) - floor[:, None]

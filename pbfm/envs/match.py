@@ -39,7 +39,6 @@ class Match:
         """Target less state (N, ERROR_SIZE), in widths. Where a target has no gait phase, legs are free."""
         error = target - state
         feet = error[:, features.FOOT_POSITION].unflatten(1, (2, 3))
-        target_feet = target[:, features.FOOT_POSITION][:, 2::3] + target[:, features.CLEARANCE, None]
         parts = [
             error[:, features.JOINTS],
             error[:, features.GRAVITY],
@@ -47,7 +46,7 @@ class Match:
             error[:, features.ROOT_VELOCITY],
             error[:, features.GYRO] / features.GYRO_SCALE,
             feet[..., :2].flatten(1),
-            target_feet - foot_heights,
+            features.feet_over_floor(target) - foot_heights,
         ]
         return torch.cat(parts, 1) / self.widths * torch.where(has_phase[:, None], 1.0, self.phase_free)
 

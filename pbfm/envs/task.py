@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pbfm.envs.anchor import Anchor
 from pbfm.envs.env import Observation, VectorEnv
-from pbfm.envs.footing import fitted, ground_under_feet
+from pbfm.envs.footing import fitted
 from pbfm.envs.instructions import encode_instructions, heading_reward, velocity_reward
 from pbfm.envs.match import ERROR_SIZE, Match
 from pbfm.envs.resets import Start, lying_down
@@ -118,7 +118,7 @@ class TrainingTask(Stateful):
         velocity_error = velocity - state[:, features.PLANAR_VELOCITY]
         self.lag = (_LAG_DECAY * self.lag + g1.CONTROL_DT * velocity_error) * ~begun[:, None]
         difference = target - state
-        lift = ground_under_feet(state, observation.heights.feet) * self.config.footing
+        lift = (features.feet_over_floor(state) - observation.heights.feet) * self.config.footing
         pose = fitted(torch.where(tracking[:, None], window[:, _ANCHOR_FRAME], target)[:, features.JOINTS], lift)
         target[:, features.JOINTS] = fitted(target[:, features.JOINTS], lift)
         errors = self.match.errors(state, observation.heights.feet, target, segments.stride != INTENT)

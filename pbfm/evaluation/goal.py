@@ -39,7 +39,7 @@ def choose_goals(clips: Sequence[Clip], count: int, seed: int) -> list[Clip]:
     """Poses that a robot can hold: slow, on both feet, standing or crouching. Each is far from those before."""
     library = MotionLibrary(clips, g1.g1(), "compact", "cpu")
     state = library.features
-    feet = state[:, features.FOOT_POSITION][:, 2::3] + state[:, features.CLEARANCE, None]
+    feet = features.feet_over_floor(state)
     slow = (state[:, features.ROOT_VELOCITY].norm(dim=1) < 0.25) & (state[:, features.FOOT_VELOCITY].norm(dim=1) < 0.3)
     frames = (slow & (feet.amax(1) < 0.07) & (state[:, features.CLEARANCE] > 0.4)).nonzero()[:, 0].numpy()
     require(len(frames), "the clips have no frame that is slow and on both feet, so there is no goal to hold")

@@ -63,6 +63,11 @@ class BodyFeatures(nn.Module):
         return torch.cat([part.flatten(1) for part in parts], 1)
 
 
+def feet_over_floor(state: Tensor) -> Tensor:
+    """Each foot link's height (N, 2) over the floor under the pelvis, from body features (N, size)."""
+    return state[:, FOOT_POSITION][:, 2::3] + state[:, CLEARANCE, None]
+
+
 def pose_mask(kind: FeatureSet) -> Tensor:
     """Ones on the features that a pose fixes, zeros on velocities: a product with it stills a state."""
     mask = torch.ones(FEATURE_SIZES[kind])
