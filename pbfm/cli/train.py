@@ -60,5 +60,6 @@ def main(args: list[str]) -> None:
     from pbfm.motions.sources import absolute
     from pbfm.training.loop import train
 
-    plan = replace(plan, config=given.config, motions=tuple(map(absolute, given.motions)), fps=given.fps)
+    motions = plan.motions if given.motions == default.motions else tuple(map(absolute, given.motions))
+    plan = replace(plan, config=given.config, motions=motions, fps=given.fps)
     train(plan, given.out, minutes=given.minutes, resume=given.resume)

@@ -18,8 +18,11 @@ def absolute(path: Path | str) -> str:
 
 
 def clips_or_starter(paths: Sequence[Path | str], fps: float | None) -> list[Clip]:
-    """The clips in `paths`; and the starter set, if there are none or one is the word `starter`."""
-    files = [Path(path) for path in paths if absolute(path) != STARTER]
+    """The clips in `paths`; and the starter set, if there are none or one is the word `starter`.
+
+    As a string, that word is a result of `absolute`, so no folder of its name is looked for again.
+    """
+    files = [Path(path) for path in paths if path != STARTER and absolute(path) != STARTER]
     if not files:
         return starter_clips()
     clips = load_clips(files, fps)

@@ -90,6 +90,13 @@ def test_signals_save_first_and_a_killed_run_resumes(tmp_path, start, capsys):
 
 
 @pytest.mark.skipif("lo" not in psutil.net_if_addrs(), reason="needs a loopback interface named lo")
+def test_a_run_on_the_starter_set_resumes_beside_a_folder_of_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["train", "--out", "starter", "--motions", "starter", "--steps", "8", *SMALL]) == 0
+    assert main(["train", "--out", "starter", "--resume", "--steps", "16"]) == 0
+    assert saved_steps(tmp_path / "starter") == 16
+
+
 def test_two_processes_keep_the_same_weights_and_survive_the_loss_of_one(tmp_path, start):
     run = tmp_path / "run"
     first, second = pair = start(*SMALL, count=2)
