@@ -45,6 +45,20 @@ def test_losses_and_gradients_equal_the_plain_transcription(trainer):
     )
 
 
+def test_a_time_limit_ends_no_value_and_a_fall_only_that_of_the_match():
+    config = small(relabel=0.0)
+    trainer = trained(replace(config, task=replace(config.task, strict=0, episode_steps=3)))
+    nets, batch = trainer.learner.objective, trainer.sample(True, trainer.random)
+    run = batch.transitions
+    assert (trainer.replay.clocks[run.rows[1], 0] == 3).any()
+    assert not run.lost.any()
+    assert (run.discount > 0.9).all()
+
+    fallen = batch._replace(transitions=run._replace(lost=~run.lost))
+    going, ended = (nets.value_loss(rows, nets.prepare(rows))[1] for rows in (batch, fallen))
+    assert [name for name in going if going[name] != ended[name]] == ["loss/match"]
+
+
 def test_the_estimate_is_trained_by_its_own_error_alone(trainer):
     actor, batch = trainer.learner.objective.actor, trainer.sample(True, trainer.random)
     now = batch.transitions.now

@@ -31,6 +31,18 @@ def test_a_clips_frames_have_the_same_features_in_the_simulator(standing):
     torch.testing.assert_close(env.reset().features, library.features[frame], atol=1e-3, rtol=0)
 
 
+def test_a_wild_action_moves_targets_no_faster_or_further_than_on_the_robot(standing):
+    env = standing(2)
+    env.reset()
+    (low, high), slew = env.robot.target_limits.T, env.robot.target_slew
+    expected = env.motors.target.numpy()
+    for _ in range(40):
+        env.step(torch.tensor([[50.0], [-50.0]]).expand(2, 29))
+        expected = np.clip(expected + [slew, -slew], low, high)
+        np.testing.assert_allclose(env.motors.target, expected, atol=1e-5)
+    np.testing.assert_allclose(expected, [high, low])
+
+
 def test_the_feet_carry_the_robots_weight(standing):
     env = standing(2)
     env.reset()

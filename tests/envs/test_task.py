@@ -78,6 +78,21 @@ def test_instructions_are_dropped_independently_and_only_guided_worlds_get_any()
     assert both == pytest.approx(0.7**2, abs=0.02)
 
 
+def test_instructions_depart_from_their_clip_independently():
+    everyone = torch.ones(8000, dtype=torch.bool)
+    drawn = draw_segments(replace(PLAIN, perturbed=0.3), gliding(0.5), everyone, Sampler(0, torch.device("cpu")))
+    turned, scaled = drawn.turn != 0, drawn.gain != 1
+    shares = [mask.float().mean().item() for mask in (turned, scaled, turned & scaled)]
+    assert shares == pytest.approx([0.3, 0.3, 0.09], abs=0.02)
+
+
+def test_worlds_do_not_reach_their_time_limits_together():
+    task = task_on(gliding(0.0), replace(PLAIN, strict=0, episode_steps=20), count=60)
+    ends = torch.stack([task.reset().done, *(task.step(torch.zeros(60, 29)).done for _ in range(41))])
+    assert (ends.sum(0) == 2).all()
+    assert ends.sum(1).max() <= 10
+
+
 def test_stop_and_face_ahead_differ_from_no_instruction():
     given, zero = torch.tensor([True, False]), torch.zeros(2)
     assert encode_instructions(zero, given, torch.zeros(2, 2), given).tolist() == [[0, 0, 1, 0, 0, 1], [0] * 6]

@@ -64,6 +64,14 @@ def test_inference_follows_the_published_formula(policy):
     assert pbfm.reward(policy, lambda _: 40 * reward - 7).latent[0].tolist() == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_reward_is_called_once_on_all_states_and_they_are_embedded_once(policy):
+    pbfm.reward(policy, "crouch")
+    sizes, embeddings = [], []
+    with policy.backward.register_forward_hook(lambda *call: embeddings.append(call)):
+        pbfm.reward(policy, lambda states: sizes.append(len(states)) or torch.arange(len(states)))
+    assert (sizes, embeddings) == ([len(policy.states)], [])
+
+
 def test_only_plain_locomotion_comes_with_instructions(policy):
     left = pbfm.reward(policy, "step_left").instructions(torch.zeros(1))
     assert_close(left, torch.tensor([[0, 0, 1, 0, 0.3, 1]]))
