@@ -58,9 +58,10 @@ class PlainObjective(Objective):
         x = self.backward.normalise(run.reached)
         b = self.backward(run.reached)
         with torch.no_grad():
-            target_b = sphere(self.target_backward(x))
+            target_b = sphere(self.target_backward(x)) if self.model.bounded_backward else self.target_backward(x)
             if self.model.constant_feature:
                 target_b = torch.cat([torch.ones_like(target_b[:, :1]), target_b], 1)
+            target_b = sphere(target_b)
             target_m = run.discount[:, None] * (self.next_value("fb", batch, latents).mean(0) @ target_b.T)
         fb = 0
         for f in self.value("fb", NOW, run.now.action, batch, latents):
@@ -71,7 +72,10 @@ class PlainObjective(Objective):
         total = config.fb_weight * (fb + config.orthonormality * orthonormality)
 
         states = torch.cat([run.reached, batch.windows.flatten(0, 1)])
-        error = self.decoder(self.backward(states)) - self.backward.normalise(states)
+        read = self.backward(states)
+        if self.model.constant_feature:
+            read = read / read[:, :1].clamp(min=0.5)
+        error = self.decoder(read) - self.backward.normalise(states)
         total = total + config.reconstruction * (self.importance * error**2).sum(1).mean()
 
         weights = self.critic_weights()

@@ -7,6 +7,8 @@ from typing import Any, TypeVar, get_type_hints
 from pbfm.errors import require
 
 T = TypeVar("T")
+IF_ABSENT = "if_absent"
+"""In a field's metadata: the value that holds for files stored before the setting existed, if not its default."""
 
 
 def _check(rule: Callable[[float], bool], wanted: str) -> Callable[..., None]:
@@ -34,4 +36,5 @@ def from_dict(kind: type[T], values: Mapping[str, Any]) -> T:
             return from_dict(types[name], value)
         return tuple(value) if isinstance(value, list) else value
 
-    return kind(**{name: rebuilt(name, value) for name, value in values.items()})
+    implied = {field.name: field.metadata[IF_ABSENT] for field in fields(kind) if IF_ABSENT in field.metadata}
+    return kind(**implied | {name: rebuilt(name, value) for name, value in values.items()})

@@ -1,10 +1,10 @@
 """Settings of the networks and of the learner. Defaults are those of the `cpu` preset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pbfm.errors import require
-from pbfm.settings import non_negative, positive, shares
+from pbfm.settings import IF_ABSENT, non_negative, positive, shares
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class ModelConfig:
     latent: int = 64
     """Size of z."""
     constant_feature: bool = True
-    """B's first value is always 1, and networks divide z by its own. They then see a mean of B at its true size."""
+    """B's first value is 1 before projection, and networks divide z by its own. They then see it at its true size."""
+    bounded_backward: bool = field(default=False, metadata={IF_ABSENT: True})
+    """B normalises its hidden layer and its output, as published. That hides how far a pose is from the usual."""
     architecture: Literal["plain", "published"] = "plain"
     """Of the actor and the value networks: plain MLPs, or the published branches and residual blocks."""
     actor: tuple[int, ...] = (320, 192, 128)
@@ -113,8 +115,8 @@ class LearnerConfig:
     fb_weight: float = 0.003
     """Weight of the FB loss beside the critics' losses, with which it may share a trunk."""
     orthonormality: float = 100.0
-    reconstruction: float = 1.0
-    """Weight of reading body features back from B linearly, which makes z a precise description early."""
+    reconstruction: float = 10.0
+    """Weight of reading body features back from B linearly, which makes z a precise description."""
     gradient_penalty: float = 10.0
     actor_every: int = 2
     """Updates per actor step."""

@@ -63,9 +63,9 @@ class Backward(nn.Module):
         super().__init__()
         size = FEATURE_SIZES[env.features]
         self.normalise = Normaliser(size, config.normaliser_momentum, config.normaliser_floor)
+        self.constants, self.bounded = int(config.constant_feature), config.bounded_backward
         activation = nn.Tanh() if config.architecture == "published" else nn.SiLU()
-        self.constants = int(config.constant_feature)
-        first = [nn.LayerNorm(config.backward), activation]
+        first = [nn.LayerNorm(config.backward)] * self.bounded + [activation]
         self.network = mlp(size, [config.backward], config.latent - self.constants, nn.Tanh, first)
         initialise(self.network)
 
@@ -74,7 +74,8 @@ class Backward(nn.Module):
 
     def onto_sphere(self, output: Tensor) -> Tensor:
         """From the output of `network`, or of its target, to B."""
-        return nn.functional.pad(project(output), (self.constants, 0), value=1.0)
+        output = project(output) if self.bounded else output
+        return project(nn.functional.pad(output, (self.constants, 0), value=1.0))
 
     def describe(self, window: Tensor) -> Tensor:
         """The latent (..., d) of a window of frames (..., frames, size)."""

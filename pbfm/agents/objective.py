@@ -11,7 +11,7 @@ from pbfm.agents import losses
 from pbfm.agents.batch import Batch
 from pbfm.agents.config import LearnerConfig, ModelConfig
 from pbfm.agents.critics import COLLECTED_HEADS, Discriminator, ValueNetwork, value_networks
-from pbfm.agents.layers import Normaliser, Output, project
+from pbfm.agents.layers import Normaliser, Output, project, unprojected
 from pbfm.agents.model import SCAN_SCALE, Actor, Backward, Percept
 from pbfm.agents.replay import Step
 from pbfm.envs.config import EnvConfig
@@ -136,7 +136,8 @@ class Objective(nn.Module):
             total = config.fb_weight * (terms["fb"] + config.orthonormality * terms["orthonormality"])
             if config.reconstruction:
                 seen = self.backward.normalise(torch.cat([transitions.reached, batch.windows.flatten(0, 1)]))
-                terms["reconstruction"] = ((self.decoder(prepared.embedded) - seen).square() @ self.importance).mean()
+                read = self.decoder(unprojected(prepared.embedded) if self.actor.unproject else prepared.embedded)
+                terms["reconstruction"] = ((read - seen).square() @ self.importance).mean()
                 total = total + config.reconstruction * terms["reconstruction"]
             for head, value in values.items():
                 # Only the match value ends with a fall. Every other one bootstraps through every boundary.

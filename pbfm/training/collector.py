@@ -35,8 +35,9 @@ class Collector(Stateful):
         self.noise = torch.zeros_like(self.action)
         self.latent = self.action.new_zeros(env.count, learner.recent_latents.shape[1])
         self.states = self.action.new_zeros(KEPT_STATES, 71)
-        self._noise_size = torch.full_like(self.action[0], config.upper_noise)
-        self._noise_size[: g1.NUM_LEG_JOINTS] = config.noise
+        self._noise_size = torch.full_like(self.action, config.upper_noise)
+        self._noise_size[:, : g1.NUM_LEG_JOINTS] = config.noise
+        self._noise_size *= 1 + self.random.symmetric(env.count, 1, size=config.noise_spread)
 
     @property
     def kept_states(self) -> Tensor:

@@ -22,10 +22,12 @@ class CollectionConfig:
     """Steps in replay before updates begin, also after a resume without replay."""
     random_steps: int = 0
     """Vector steps of uniform random actions at the start of a run."""
-    noise: float = 0.11
+    noise: float = 0.09
     """Standard deviation of the exploration noise on leg actions. Critics learn what an action does from it."""
     upper_noise: float = 0.015
     """The same for the waist and arms."""
+    noise_spread: float = 0.7
+    """Worlds have from 1 less this to 1 plus this times that noise, so that replay holds calm walking too."""
     noise_memory: float = 0.5
     """Correlation of that noise from one step to the next."""
     mirror: bool = True
@@ -36,7 +38,7 @@ class CollectionConfig:
     def __post_init__(self) -> None:
         positive(self, "replay", "steps_per_update", "warm_up")
         non_negative(self, "random_steps", "noise", "upper_noise")
-        shares(self, "noise_memory", "varied")
+        shares(self, "noise_spread", "noise_memory", "varied")
         require(self.warm_up <= self.replay, f"warm_up ({self.warm_up}) cannot exceed replay ({self.replay})")
 
 

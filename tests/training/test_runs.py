@@ -13,6 +13,7 @@ from pbfm.training import checkpoints, loop, validation
 from pbfm.training.plan import Plan
 from pbfm.training.trainer import Trainer
 from tests.small_runs import few_clips, small, trained
+from tests.training.old_run import actions
 
 
 @pytest.fixture(autouse=True)
@@ -102,6 +103,32 @@ def test_init_takes_over_all_networks_and_their_age(tmp_path):
         networks = (getattr(trainer.learner.objective, name).state_dict() for trainer in (first, second))
         torch.testing.assert_close(*networks, rtol=0, atol=0)
     torch.testing.assert_close(*(list(t.policy.actor.parameters()) for t in (first, second)), rtol=0, atol=0)
+
+
+def test_init_grows_into_wider_networks_that_act_the_same_and_then_use_their_new_units(tmp_path):
+    config = replace(small(), env=replace(small().env, history=1))
+    first = run(tmp_path / "first", 440, config)
+    wide = replace(config, model=replace(config.model, actor=(40, 17), estimator=(16, 20), trunk=(32, 21)))
+    second = Trainer(wide, few_clips())
+    checkpoints.start_from(second, str(tmp_path / "first"))
+    torch.testing.assert_close(actions(second.policy), actions(first.policy))
+    old, new = (trainer.learner.objective.values[0].twins[0].layers for trainer in (first, second))
+    inputs = torch.randn(5, old[0].in_features)
+    torch.testing.assert_close(new(inputs), old(inputs))
+
+    while second.learner.updates < 4:
+        second.iterate()
+    assert second.learner.objective.actor.network.layers[2].weight[:16, 16:].all()
+
+
+@pytest.mark.parametrize(
+    ("part", "change"), [("model", {"actor": (8, 32)}), ("model", {"actor": (16, 32, 32)}), ("env", {"history": 3})]
+)
+def test_init_refuses_networks_that_are_narrower_or_deeper_or_see_more(tmp_path, part, change):
+    run(tmp_path, 8)
+    config = replace(small(), **{part: replace(getattr(small(), part), **change)})
+    with pytest.raises(UserError, match="do not fit these settings"):
+        checkpoints.start_from(Trainer(config, few_clips()), str(tmp_path))
 
 
 @pytest.mark.parametrize(
