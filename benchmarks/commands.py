@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pbfm.motions.formats.csv import write_csv
 from pbfm.motions.starter import starter_clips
+from pbfm.training.presets import PRESETS
 
 CLIP_COUNTS = (1, 100, 1000)
 FEW_STEPS = "--collection.replay 20000 --output.no-save-replay --motions clips1"
@@ -25,7 +26,7 @@ CASES = [
     "terrain --out OUT.obj",
     *(f"train --preset cpu --steps 256 --motions clips{count} --out OUT" for count in CLIP_COUNTS),
     *(f"train --preset cpu --num-envs {n} --steps {10 * n} {FEW_STEPS} --out OUT" for n in (16, 1024, 8192)),
-    *(f"train --preset {preset} {FIRST_UPDATES} {FEW_STEPS} --out OUT" for preset in ("cpu", "gpu")),
+    *(f"train --preset {preset} {FIRST_UPDATES} {FEW_STEPS} --out OUT" for preset in PRESETS),
     *(f"{TRACK} --trials {trials} --out OUT" for trials in (10, 1000, 10000)),
     "eval goal builtin --out OUT",
     "eval reward builtin --out OUT",

@@ -52,7 +52,8 @@ def encode_depth(depth: Tensor, blur: tuple[Tensor, ...] = _BLUR) -> Tensor:
     Off the CPU, `blur` is the default's copy on that device.
     """
     down, across = blur
-    return (down @ (depth.clamp(0, MAX_DEPTH) @ across.T) * (255 / MAX_DEPTH)).round().to(torch.uint8)
+    # The ONNX exporter fails on a clamp between an integer and a float.
+    return (down @ (depth.clamp(0.0, MAX_DEPTH) @ across.T) * (255 / MAX_DEPTH)).round().to(torch.uint8)
 
 
 class FrameRing(Stateful):

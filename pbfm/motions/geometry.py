@@ -18,6 +18,7 @@ def _kinematics() -> Kinematics:
     return Kinematics(g1.g1()).double()
 
 
+@torch.inference_mode()
 def _bodies(qpos: np.ndarray) -> Bodies:
     pose = torch.tensor(qpos, dtype=torch.float64)
     return _kinematics()(pose, torch.zeros_like(pose[:, 1:]))

@@ -66,7 +66,9 @@ _SCRIPTS: dict[str, tuple[float, list[Command]]] = {
 
 def starter_clips() -> list[Clip]:
     """About four minutes of standing, walking, turning, squatting and arm poses, the same on every call."""
-    return [
-        Clip(name, perform([_START, *script, _END], step_seconds), g1.CONTROL_HZ)
-        for name, (step_seconds, script) in _SCRIPTS.items()
-    ]
+    return [starter_clip(name) for name in _SCRIPTS]
+
+
+def starter_clip(name: str) -> Clip:
+    step_seconds, script = _SCRIPTS[name]
+    return Clip(name, perform([_START, *script, _END], step_seconds), g1.CONTROL_HZ)

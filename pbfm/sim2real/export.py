@@ -17,7 +17,7 @@ from pbfm.envs import camera
 from pbfm.errors import UserError, require
 from pbfm.manifest import write_manifest
 from pbfm.motions.clip import Clip
-from pbfm.motions.starter import starter_clips
+from pbfm.motions.starter import starter_clip
 from pbfm.prompts.inference import reward, steer
 from pbfm.prompts.motion import track
 from pbfm.prompts.prompt import Prompt
@@ -53,7 +53,7 @@ def export(
         folder.mkdir()
         # Everything comes from the copy, since a run may replace its policy at any time.
         policy = Policy.load(shutil.copyfile(file, folder / LATEST_FILE))
-        clip = next(clip for clip in starter_clips() if clip.name == "slalom")
+        clip = starter_clip("slalom")
         _write(policy, _named_prompts(policy, clips, prompts or {}), folder)
         write_reference(policy, clip, reference_steps, folder / REFERENCE_FILE)
         write_manifest(folder, _description(policy))

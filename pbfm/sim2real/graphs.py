@@ -31,22 +31,18 @@ class Graph(nn.Module):
         for library in ("torch.onnx", "onnxscript"):
             logging.getLogger(library).setLevel(logging.ERROR)
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            program = torch.export.export(self.eval(), tuple(self.examples.values()))
-            program = program.run_decompositions({torch.ops.aten.clamp.default: _clamp})
             exported = torch.onnx.export(
-                program, input_names=list(self.examples), output_names=list(self.outputs), verbose=False
+                self.eval(),
+                tuple(self.examples.values()),
+                input_names=list(self.examples),
+                output_names=list(self.outputs),
+                verbose=False,
             )
         assert exported is not None
         model = exported.model_proto
         for node in model.graph.node:
             node.ClearField("metadata_props")  # stack traces, with this machine's paths
         return model.SerializeToString()
-
-
-def _clamp(x: Tensor, low: float | None = None, high: float | None = None) -> Tensor:
-    """One bound at a time: the exporter fails on a clamp between an integer and a float."""
-    x = x if low is None else x.clamp_min(low)
-    return x if high is None else x.clamp_max(high)
 
 
 class DepthGraph(Graph):

@@ -27,6 +27,7 @@ def cue_table(prompt: Prompt) -> np.ndarray:
     return np.array([Cue(*row).packed() for row in zip(*columns, strict=True)], np.float32)
 
 
+@torch.inference_mode()
 def write_reference(policy: Policy, clip: Clip, steps: int, path: Path) -> None:
     """Record `steps` steps on rough boxes, in three episodes that between them use every kind of instruction."""
     # Noise on the gravity direction has no counterpart in a quaternion, so the readings are exact.

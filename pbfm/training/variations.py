@@ -21,12 +21,20 @@ _UPRIGHT = (0.55, 0.7)  # pelvis heights (m) between which variation fades in: o
 def training_clips(clips: Sequence[Clip], mirror: bool, share: float, robot: g1.Robot) -> list[Clip]:
     """The clips and perhaps their mirror images, varied for a `share` of their time. Always the same."""
     clips = [*clips, *(clip.mirrored() for clip in clips if mirror)]
+    if not share:
+        return clips
     kinematics, rng = Kinematics(robot), np.random.default_rng(0)
-    return [_varied(clip, share, kinematics, rng) if share else clip for clip in clips]
+    qpos = np.concatenate([clip.qpos for clip in clips])
+    height = _lower_foot(qpos, kinematics)
+    parts = np.split(qpos, np.cumsum([len(clip.qpos) for clip in clips])[:-1])
+    for clip, part in zip(clips, parts, strict=True):
+        part[:, 7:] += _drift(clip, share, rng)
+    qpos[:, 2] += height - _lower_foot(qpos, kinematics)  # the lower foot keeps its height
+    return [replace(clip, qpos=part) for clip, part in zip(clips, parts, strict=True)]
 
 
-def _varied(clip: Clip, share: float, kinematics: Kinematics, rng: np.random.Generator) -> Clip:
-    """Arms drift away from their paths, and both knees bend or straighten. The lower foot keeps its height."""
+def _drift(clip: Clip, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Offsets (T, 29) by which arms leave their paths, and both knees bend or straighten."""
     knots = int(clip.seconds / _KNOT_SECONDS) + 2
     left, right = np.zeros((2, knots, g1.NUM_JOINTS))
     for side in (left, right):
@@ -40,13 +48,11 @@ def _varied(clip: Clip, share: float, kinematics: Kinematics, rng: np.random.Gen
     low, high = np.minimum(g1.JOINT_LIMITS[:, 0] + 0.1, joints), np.maximum(g1.JOINT_LIMITS[:, 1] - 0.1, joints)
     drift = np.clip(joints + drift, low, high) - joints
     drift[:, [0, 6]] = drift[:, [4, 10]] = -drift[:, [3, 9]] / 2  # so that the foot stays level, and under the hip
-    qpos = np.hstack([clip.qpos[:, :7], joints + drift])
-    qpos[:, 2] += _lower_foot(clip.qpos, kinematics) - _lower_foot(qpos, kinematics)
-    return replace(clip, qpos=qpos)
+    return drift
 
 
 def _lower_foot(qpos: np.ndarray, kinematics: Kinematics) -> np.ndarray:
     """Its height over the pelvis, softened so that it has no kink where the feet change over."""
-    chunks = torch.from_numpy(qpos).float().split(4096)
+    chunks = map(torch.Tensor.float, torch.from_numpy(qpos).split(2048))
     feet = torch.cat([kinematics(poses, torch.zeros_like(poses[:, 1:])).position[:, g1.FEET, 2] for poses in chunks])
     return (feet * (-feet / 0.02).softmax(1)).sum(1).numpy()

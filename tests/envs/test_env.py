@@ -38,7 +38,7 @@ def test_a_wild_action_moves_targets_no_faster_or_further_than_on_the_robot(stan
     expected = env.motors.target.numpy()
     for _ in range(40):
         env.step(torch.tensor([[50.0], [-50.0]]).expand(2, 29))
-        expected = np.clip(expected + [slew, -slew], low, high)
+        expected = np.clip(expected + np.stack([slew, -slew]), low, high)
         np.testing.assert_allclose(env.motors.target, expected, atol=1e-5)
     np.testing.assert_allclose(expected, [high, low])
 
