@@ -1,11 +1,16 @@
 """`pbfm replay`."""
 
 from pathlib import Path
+from typing import Annotated
 
 import tyro
 
 
-def replay(bundle: Path, recording: Path, /) -> int:
+def replay(
+    bundle: Annotated[Path, tyro.conf.arg(metavar="BUNDLE")],
+    recording: Annotated[Path, tyro.conf.arg(metavar="RECORDING")],
+    /,
+) -> int:
     """Show a run's events, and give its inputs to the runtime again. The status is 1 if the answers differ.
 
     Args:

@@ -53,6 +53,8 @@ class DeployConfig:
 
     def __post_init__(self) -> None:
         require(not (self.prompt and self.teleop), "give --prompt or --teleop, not both")
+        require(self.teleop or self.listen == TELEOPERATION_ADDRESS, "--listen needs --teleop")
+        require(self.interface or not self.camera_serial, "--camera-serial needs the robot's --interface")
 
 
 @dataclass(frozen=True)

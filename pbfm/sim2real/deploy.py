@@ -39,6 +39,7 @@ def deploy(bundle: Path, config: DeployConfig) -> bool:
     with ExitStack() as stack:
         deployment = _Deployment(runtime, config, stack)
         deployment.check_runtime()
+        log.info("listening for the robot, for up to %g s", _PATIENCE)
         deployment.check_robot()
         return deployment.drive() if config.drive else deployment.dry_run()
 
@@ -47,6 +48,8 @@ class _Deployment:
     def __init__(self, runtime: Runtime, config: DeployConfig, stack: ExitStack) -> None:
         self.runtime, self.bundle, self.config, self.stack = runtime, runtime.bundle, config, stack
         self.poses = stack.enter_context(PoseReceiver(config.listen)) if config.teleop else None
+        self.other = "the socket" if config.teleop else config.prompt
+        """What B switches to."""
         self.director = Director(self.bundle, self._other_source())
         self.bus = Bus(config.interface)
         self.states = StateReceiver(self.bus)
@@ -87,7 +90,8 @@ class _Deployment:
         result, limit = replay_reference(self.runtime), self.config.limits.latency
         require(result.error <= TOLERANCE, f"here the bundle differs from the training policy by {result.error:.1e}")
         speed = f"a step takes {1000 * result.latency:.2f} ms at the 99th percentile"
-        require(result.latency <= limit, f"this computer is too slow or too busy: {speed}, over {1000 * limit:g} ms")
+        slow = f"this computer is too slow or too busy: {speed}, over the {1000 * limit:g} ms of --limits.latency"
+        require(result.latency <= limit, slow)
         log.info("bundle: intact, and within %.1e of the training policy; %s", result.error, speed)
 
     def check_robot(self) -> None:
@@ -120,7 +124,7 @@ class _Deployment:
         switcher = MotionSwitcher(self.bus)
         self.tell(f"recording to {path}; the command publisher is process {publisher.process.pid}")
         self.tell("ready: with the robot in its harness, press Y to take over. It will go limp.")
-        self._await(Button.Y)
+        self._await_y()
         self.check_robot()
         switcher.release()
 
@@ -133,13 +137,15 @@ class _Deployment:
             self.tell("teleoperation frames: " + ", ".join(f"{n} {kind}" for kind, n in self.poses.counts.items()))
         return supervisor.cause in (OPERATOR_STOP, self.signal)
 
-    def _await(self, button: Button) -> None:
-        was_up = False
+    def _await_y(self) -> None:
+        held = ~Button(0)  # a button counts only once it has been seen up
         for _ in ticks(g1.CONTROL_DT):
             if remote := self.sense()[0].remote:
-                if was_up and button in remote.buttons:
+                pressed, held = remote.buttons & ~held, remote.buttons
+                if Button.Y in pressed:
                     return
-                was_up = button not in remote.buttons
+                if pressed:
+                    self.tell(f"{pressed.name} does nothing now: press Y to take over")
 
     def _loop(self, supervisor: Supervisor, publisher: Publisher) -> None:
         for now in ticks(g1.CONTROL_DT):
@@ -160,11 +166,17 @@ class _Deployment:
         state, image = self.sense()
         supervisor.update(now, state, image.received)
         if supervisor.phase == Phase.RUN and Button.B in supervisor.pressed:
-            self.director.toggle()
-            self.tell("following " + ("the sticks" if self.director.steering else self.config.prompt or "the socket"))
+            self._toggle()
         self.decision = None
         publisher.send(supervisor.motors(now, lambda: self._decide(now, state, image)))
         self.recorder.step(now - self.start, state.readings, self.decision)
+
+    def _toggle(self) -> None:
+        self.director.toggle()
+        if self.other:
+            self.tell(f"following {'the sticks' if self.director.steering else self.other}")
+        else:
+            self.tell("B does nothing without --prompt or --teleop")
 
     def _decide(self, now: float, state: RobotState, image: Image) -> np.ndarray:
         runtime = self.runtime
@@ -177,6 +189,8 @@ class _Deployment:
     def _check_start(self) -> None:
         if not self.config.skip_floor_check:
             self.tell(f"floor: {self.check_floor()}")
+        if self.other:
+            self.tell(f"B switches between the sticks and {self.other}")
 
     def _on_signal(self, number: int, frame: object) -> None:
         self.signal = self.signal or signal.Signals(number).name

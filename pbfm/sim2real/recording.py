@@ -96,6 +96,7 @@ class Recording:
     """A recording, read as far as its last whole entry."""
 
     def __init__(self, path: Path) -> None:
+        require(not path.is_dir(), f"{path} is a folder; a recording is one .rec file")
         with path.open("rb") as file:
             line = file.readline(1000)
             require(line.startswith(b'{"kind": "%s"' % _KIND.encode()), f"{path} is not a pbfm recording")

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbfm.errors import UserError
+from pbfm.errors import UserError, require
 from pbfm.robot import g1
 from pbfm.sim2real.bundle import Bundle
 from pbfm.sim2real.config import Limits
+from pbfm.sim2real.cues import DEAD_ZONE
 from pbfm.sim2real.pacing import smoothstep
 from pbfm.sim2real.runtime import Readings
 from pbfm.sim2real.stopping import DAMPING
@@ -42,6 +43,7 @@ _ADVICE = {
     Phase.RAMP: "moving to the standing pose",
     Phase.WAIT: "lower the robot onto its feet, then press R1 to start the policy",
     Phase.RUN: "the sticks steer; R2 or L2 stops",
+    Phase.STOPPED: "end the program with Ctrl-C, and start it again",
 }
 
 
@@ -103,7 +105,9 @@ class Supervisor:
         elif self.phase == Phase.RAMP and now >= self._ramp_start + self._ramp_seconds:
             self._enter(Phase.WAIT)
         elif self.phase == Phase.WAIT and Button.R1 in self.pressed:
-            self._start(distance)
+            self._start(distance, state.remote or Remote())
+        elif idle := self.pressed & ~(STOP_BUTTONS | Button.B * (self.phase == Phase.RUN)):
+            self._tell(f"{idle.name} does nothing now: {_ADVICE[self.phase]}")
 
     def motors(self, now: float, policy: Callable[[], np.ndarray]) -> np.ndarray:
         """Targets, kp and kd (3, 29). `policy` is asked for its targets only in a run."""
@@ -116,8 +120,10 @@ class Supervisor:
             target = self._ramp_from + share * (g1.STANDING[7:] - self._ramp_from)
         return np.stack([target, self._bundle.kp, self._bundle.kd])
 
-    def _start(self, distance: np.ndarray) -> None:
+    def _start(self, distance: np.ndarray, remote: Remote) -> None:
         try:
+            centred = max(map(abs, (remote.left_x, remote.left_y, remote.right_x))) <= DEAD_ZONE
+            require(centred, "a stick is off centre, and the robot would walk off at once")
             if distance.max() > _POSE_SLACK:
                 raise UserError(f"{g1.JOINT_NAMES[distance.argmax()]} is {distance.max():.2f} rad from the pose")
             self._check()
@@ -128,4 +134,4 @@ class Supervisor:
 
     def _enter(self, phase: Phase) -> None:
         self.phase = phase
-        self._tell(f"{phase}: {_ADVICE.get(phase, self.cause)}")
+        self._tell(f"{phase}: {self.cause}; {_ADVICE[phase]}" if self.cause else f"{phase}: {_ADVICE[phase]}")

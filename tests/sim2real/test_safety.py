@@ -58,6 +58,22 @@ def test_the_ramp_starts_where_the_joints_are_and_is_slow(bundle):
     assert "rad from the pose" in bench.news[-1]
 
 
+def test_the_policy_does_not_start_with_a_stick_held(bundle):
+    bench = Bench(bundle).reach(Phase.WAIT)
+    bench.step(remote=Remote(Button.R1, left_y=0.3))
+    assert (bench.supervisor.phase, "off centre" in bench.news[-1]) == (Phase.WAIT, True)
+    bench.step()
+    bench.step(remote=Remote(Button.R1, left_y=0.05))
+    assert bench.supervisor.phase == Phase.RUN
+
+
+def test_a_button_out_of_turn_is_answered_with_what_to_do(bundle):
+    bench = Bench(bundle)
+    bench.step()
+    bench.step(Button.R1)
+    assert bench.news[-1] == "R1 does nothing now: press A to move to the standing pose"
+
+
 def test_a_failed_check_keeps_the_robot_waiting(bundle):
     def check():
         raise UserError("the floor is odd")

@@ -30,7 +30,10 @@ FAULTS = {
     "nan": "the gyro reads NaN",
     "overflow": "joint velocities overflow the policy, which raises an exception",
 }
-USAGE = f"type {', '.join(Button.__members__)}, sticks FORWARD LEFT TURN, fault {'|'.join(FAULTS)}, clear or reset"
+USAGE = (
+    f"type {', '.join(Button.__members__)}, sticks FORWARD LEFT TURN (each -1 to 1), fault {'|'.join(FAULTS)}, "
+    "clear, or reset to hang the robot up again"
+)
 _PRESS, _MOST_BEHIND = 0.2, 0.1  # seconds that a button stays down, and that physics will make up for
 _HELD = 1e6  # inertia of the pelvis in the harness (kg, and kg m²)
 _KNEE = g1.JOINT_NAMES.index("left_knee_joint")

@@ -32,7 +32,7 @@ class Remote(NamedTuple):
     def decode(cls, data: bytes) -> "Remote | None":
         """None if the robot hears no remote."""
         _, buttons, *sticks = _LAYOUT.unpack(data)
-        return cls(Button(buttons), *sticks) if any(data) else None
+        return cls(Button(buttons & sum(Button)), *sticks) if any(data) else None
 
     def encode(self) -> bytes:
         return _LAYOUT.pack(_HEADER, *self)
