@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from pbfm.motions.formats.csv import write_csv
-from pbfm.motions.starter import starter_clips
+from pbfm.motions.starter import starter_clip
 from pbfm.training.presets import PRESETS
 
 CLIP_COUNTS = (1, 100, 1000)
@@ -38,7 +38,7 @@ CASES = [
 
 def write_inputs(folder: Path) -> None:
     """Folders of 5 s clips, and one clip of a second."""
-    walk = starter_clips()[2].qpos
+    walk = starter_clip("walk").qpos
     write_csv(folder / "second.csv", walk[100:151])
     for count in CLIP_COUNTS:
         (clips := folder / f"clips{count}").mkdir()

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -19,13 +20,13 @@ from torch import Tensor
 from pbfm.agents.policy import Policy
 from pbfm.envs.env import Observation
 from pbfm.evaluation.config import EvalConfig
-from pbfm.evaluation.controller import Cue, PolicyController
+from pbfm.evaluation.controller import Cue, PolicyController, library_for
 from pbfm.evaluation.metrics import TRACKING_MEASURES, tracking_metrics
 from pbfm.evaluation.results import Results, trial_rows
 from pbfm.evaluation.rollouts import Rollouts
 from pbfm.evaluation.windows import Windows
 from pbfm.motions.clip import Clip
-from pbfm.motions.starter import starter_clips
+from pbfm.motions.starter import starter_clip
 from pbfm.prompts.inference import EmbeddedStates
 from pbfm.prompts.rewards import PUBLISHED_TASKS
 from pbfm.viewer.controls import controls_for
@@ -55,7 +56,8 @@ class Recorder(PolicyController):
 def evaluation(policy: Policy, clip: Clip, out: Path) -> None:
     config, controller = EvalConfig(num_envs=210), Recorder(policy)
     tiles = config.tiles("all")
-    windows = Windows([replace(clip, qpos=clip.qpos[100:176])], controller, config, 1, whole_only=False)
+    short = replace(clip, qpos=clip.qpos[100:176])
+    windows = Windows([short], partial(library_for, controller), config, 1, whole_only=False)
     rollouts = Rollouts(controller, windows.library, tiles, config.num_envs, config)
     results, env = Results(TRACKING_MEASURES, {"by_terrain": "terrain"}), rollouts.env
     batches, memory = rollouts.run(windows.trials(tiles, 10**6)), []
@@ -106,7 +108,7 @@ def play(policy: Policy, clip: Clip, out: Path) -> None:
 
 def main(policy: tyro.conf.Positional[str] = "builtin") -> None:
     torch.set_num_threads(1)
-    loaded, walk = Policy.load(policy), next(clip for clip in starter_clips() if clip.name == "walk")
+    loaded, walk = Policy.load(policy), starter_clip("walk")
     with tempfile.TemporaryDirectory() as folder:
         evaluation(loaded, walk, Path(folder))
         inference(loaded)

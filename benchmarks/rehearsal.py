@@ -18,7 +18,7 @@ import torch
 from pbfm.agents.policy import Policy
 from pbfm.manifest import MANIFEST_FILE
 from pbfm.motions.clip import Clip
-from pbfm.motions.starter import starter_clips
+from pbfm.motions.starter import starter_clip
 from pbfm.prompts.motion import track
 from pbfm.prompts.prompt import Prompt
 from pbfm.prompts.simulation import Simulation
@@ -112,7 +112,7 @@ def main(source: str = "builtin", *options: str) -> int:
         if not (folder / MANIFEST_FILE).is_file():
             export(source, folder := Path(scratch, "bundle"), reference_steps=150)
         bundle, policy = Bundle(folder), Policy.load(folder)
-        clip = next(clip for clip in starter_clips() if clip.name == CLIP)
+        clip = starter_clip(CLIP)
         by_sticks, by_socket = deployed(bundle, clip, "--drive", "--teleop", "--recordings", scratch, *options)
     prompt, path = steered(policy, bundle)
     tile, root = Tile(bundle.variant, "flat", 0), {name: sign for name, sign in MEASURES.items() if "joint" not in name}

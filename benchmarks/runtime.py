@@ -15,7 +15,7 @@ import torch
 
 from pbfm.agents.model import Actor, Backward
 from pbfm.agents.policy import Policy
-from pbfm.motions.starter import starter_clips
+from pbfm.motions.starter import starter_clip
 from pbfm.robot import g1
 from pbfm.sim2real.bundle import REFERENCE_FILE
 from pbfm.sim2real.export import export
@@ -33,7 +33,7 @@ STARTS = {
 
 
 def untrained_bundle(preset: str, folder: Path) -> Path:
-    config, clip = PRESETS[preset], starter_clips()[2]
+    config, clip = PRESETS[preset], starter_clip("walk")
     networks = Actor(config.model, config.env), Backward(config.model, config.env)
     states = torch.tensor(np.hstack([clip.qpos, clip.qvel()]), dtype=torch.float32)
     Policy(config.env, config.model, *networks, states).save(folder / "policy.safetensors", {}, config.learner)

@@ -24,20 +24,13 @@ from pbfm.envs.env import VectorEnv
 from pbfm.envs.instructions import encode_instructions
 from pbfm.envs.resets import Start
 from pbfm.envs.rsl import ppo_config
-from pbfm.motions.starter import starter_clips
-from pbfm.robot import features, g1
+from pbfm.robot import features
 from pbfm.robot.rotations import rotate_xy
 from pbfm.terrains.config import TerrainConfig
 
 HOLD = 10  # control steps per decision
 EPISODE = 40  # decisions
 DISTANCE, ARRIVED, FALLEN = 2.0, 0.5, 0.45  # m: to the target at first, and at success; pelvis height
-
-
-def walking_latent(policy: pbfm.Policy) -> Tensor:
-    """The mean latent (1, d) of three seconds of a walk: it asks for a gait, and leaves the phase free."""
-    walk = next(clip for clip in starter_clips() if clip.name == "walk")
-    return project(pbfm.track(policy, walk).latent[3 * g1.CONTROL_HZ : 6 * g1.CONTROL_HZ].mean(0, keepdim=True))
 
 
 class GoToTarget(VecEnv):
@@ -51,8 +44,8 @@ class GoToTarget(VecEnv):
         self.num_envs, self.num_actions, self.device = num_envs, 3 + self.walking.shape[1], policy.device
         self.max_episode_length = EPISODE
 
-        standing = self.walking.new_tensor(g1.STANDING).repeat(num_envs, 1)
-        self.env.set_starts(Start(standing, 0 * standing[:, 1:]), standing[:, :2] + 2.5, 0 * standing[:, 0])
+        standing = Start.standing(num_envs, self.device)
+        self.env.set_starts(standing, standing.qpos[:, :2] + 2.5, torch.zeros(num_envs, device=self.device))
         self.seen, self.target = self.env.reset(), self._new_targets()
         self.episode_length_buf = torch.zeros_like(self.seen.age)
 
@@ -123,7 +116,7 @@ def main(
     """
     torch.manual_seed(0)
     frozen = pbfm.Policy.load(policy, device)
-    task = partial(GoToTarget, frozen, walking_latent(frozen))
+    task = partial(GoToTarget, frozen, pbfm.steer(frozen, velocity=(0.5, 0.0)).latent)
     config = ppo_config(
         ["state"], ["state", "time"], [64, 64], noise=0.4, gamma=0.95, entropy_coef=0.0, desired_kl=0.03
     )

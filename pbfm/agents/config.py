@@ -29,7 +29,7 @@ class ModelConfig:
     bounded_backward: bool = field(default=False, metadata={IF_ABSENT: True})
     """B normalises its hidden layer and its output, as published. That hides how far a pose is from the usual."""
     architecture: Literal["plain", "published"] = "plain"
-    """Of the actor and the value networks: plain MLPs, or the published branches and residual blocks."""
+    """Of the actor and the value networks: plain MLPs, or the published residual blocks, all of the first width."""
     actor: tuple[int, ...] = (320, 192, 128)
     shared_trunk: bool = True
     """One network with heads for F and all critics, in place of one network each."""

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from pbfm.agents.config import ModelConfig
-from pbfm.envs.camera import COLUMNS, ROWS, STACK, STACK_STEPS
 from pbfm.envs.config import CameraConfig
+from pbfm.envs.frames import COLUMNS, ROWS, STACK, STACK_STEPS
 from pbfm.state import Stateful
 
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from pbfm.agents.config import ModelConfig
-from pbfm.envs.camera import COLUMNS, ROWS, STACK, STACK_STEPS, FrameRing
 from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import SENSED_SIZE
+from pbfm.envs.frames import COLUMNS, ROWS, STACK, STACK_STEPS, FrameRing
 from pbfm.envs.instructions import INSTRUCTION_SIZE
 from pbfm.envs.task import GUIDE_SIZE, REWARD_NAMES
 from pbfm.robot import g1
@@ -114,7 +114,7 @@ class Replay(Stateful):
         within = (self.flags[run, 0] & (ahead < longest[:, None])).cumprod(1)
         length = within.sum(1)
         end, drawn = self._later(start, length), random.below(length)
-        reached = self.values.split(self.sizes, 1)[1].index_select(0, self._later(start, drawn + 1))
+        reached = Step(*self.values.split(self.sizes, 1)).features.index_select(0, self._later(start, drawn + 1))
         return Transitions(
             now=self._step(start),
             then=self._step(end),

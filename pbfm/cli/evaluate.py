@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
+from pbfm.errors import require
 from pbfm.evaluation.config import EvalConfig, PushConfig
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ class Goal(_OnClips):
     def run(self) -> "Summary":
         from pbfm.evaluation.goal import evaluate_goal
 
+        require(not (self.no_heading or self.no_velocity), "a goal has no instruction to withhold")
         return evaluate_goal(self.controller(instructed=False), self.clips(), self.out, self.config)
 
 
@@ -93,6 +95,7 @@ class Reward(_Common):
         from pbfm.evaluation.reward import evaluate_reward
         from pbfm.prompts.rewards import PUBLISHED_TASKS, task
 
+        require(self.config.windows is None, "rewards have no windows; choose among them with --tasks")
         tasks = {name: task(name) for name in self.tasks or PUBLISHED_TASKS}
         return evaluate_reward(self.controller(), tasks, self.out, self.config)
 

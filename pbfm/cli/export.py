@@ -14,14 +14,15 @@ def export(policy: str, /, out: Path, motions: tuple[Path, ...] = (), fps: float
         motions: Motion files and folders to store as named prompts, for `pbfm deploy --prompt`.
         fps: Frame rate of the files that store none.
     """
-    from pbfm.motions.loading import load_clips
-    from pbfm.sim2real.export import export
+    from pbfm.motions.sources import clips_or_starter
+    from pbfm.sim2real.export import export, motion_prompt_name
 
-    clips = load_clips(motions, fps) if motions else []
+    clips = clips_or_starter(motions, fps) if motions else []
+    print("Converting the networks, and checking them against the training policy...", flush=True)
     result = export(policy, out, clips)
     print(f"Wrote {out}. Over {result.steps} steps it is within {result.error:.1e} of the training policy.")
     if clips:
-        print("Motion prompts:", ", ".join(clip.name for clip in clips))
+        print("Motion prompts:", ", ".join(map(motion_prompt_name, clips)))
 
 
 def main(args: list[str]) -> None:

@@ -54,10 +54,12 @@ class Play:
         require([self.motion, self.goal, self.reward].count(None) >= 2, "give one of --motion, --goal and --reward")
         require(self.motion or not self.start, "--start needs --motion")
         require(self.video or self.seconds is None, "--seconds needs --video")
+        require(not self.video or self.port == Play.port, "--video opens no page, and so takes no --port")
         if self.policy is None:
             require(self.motion, "give a POLICY (a run folder, a bundle or builtin), or --motion to play a clip")
             steered = self.velocity or self.heading is not None or self.terrain != "flat"
             require(not steered, "--velocity, --heading and --terrain need a POLICY")
+            require(not (self.row or self.seed), "--row and --seed need a POLICY")
 
     def clips(self) -> tuple[list["Clip"], int | None]:
         """The clips that the page offers, the one asked for first; and the goal's frame in it."""

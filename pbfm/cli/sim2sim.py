@@ -25,6 +25,7 @@ def sim2sim(
         fps: Frame rate of the files that store none.
     """
     from pbfm.evaluation.terminal import print_summary
+    from pbfm.evaluation.wording import verdict
     from pbfm.motions.sources import clips_or_starter
     from pbfm.sim2real.sim.sim2sim import sim2sim
 
@@ -32,8 +33,7 @@ def sim2sim(
     print_summary(summary, out)
     for name, sweep in summary["by_condition"].items():
         print(f"{name:>14}: {sweep['fall_rate']:4.0%} falls, {sweep['joint_mae_rad']:.3f} rad joint error")
-    print(f"Largest difference from the training policy: {summary['max_action_error']:.1e}")
-    print("FAILED: " + "; ".join(summary["failures"]) if summary["failures"] else "Passed.")
+    print(verdict(summary))
     return int(bool(summary["failures"]))
 
 

@@ -44,6 +44,7 @@ def main(args: list[str]) -> None:
         early.add_argument(flag)
     first, _ = early.parse_known_args(args)
     require(not (first.resume and first.init), "give --resume or --init, not both")
+    require(not (first.resume and first.preset), "give --resume or --preset, not both: a run keeps its own settings")
     require(not (first.steps and first.minutes), "give --minutes or --steps, not both")
 
     if first.resume and first.out:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from pbfm.envs.config import CameraConfig
+from pbfm.envs.frames import BLUR, COLUMNS, MAX_DEPTH, ROWS, FrameRing, encode_depth
 from pbfm.robot import g1
 from pbfm.robot.kinematics import Bodies, Kinematics
 from pbfm.robot.rotations import quat_to_matrix
@@ -16,11 +17,6 @@ from pbfm.sampling import Sampler
 from pbfm.state import Stateful
 from pbfm.terrains.ground import Ground
 
-ROWS, COLUMNS = 18, 32
-STACK = 8
-STACK_STEPS = 5
-"""Control steps between the frames of a stack."""
-MAX_DEPTH = 2.5
 MOUNT_POSITION = (0.0488, 0.0100, 0.4378)
 """In the torso's frame (m)."""
 MOUNT_ANGLES_DEG = (0.68, 48.0, 0.30)
@@ -37,48 +33,6 @@ def pixel_rays(config: CameraConfig) -> Tensor:
     return torch.stack([torch.ones_like(z), y, z], -1)
 
 
-def _blur_matrix(size: int) -> Tensor:
-    padded = torch.eye(size)[[1, *range(size), size - 2]]
-    side = math.exp(-0.5)
-    return (side * padded[:-2] + padded[1:-1] + side * padded[2:]) / (1 + 2 * side)
-
-
-_BLUR = _blur_matrix(ROWS), _blur_matrix(COLUMNS)
-
-
-def encode_depth(depth: Tensor, blur: tuple[Tensor, ...] = _BLUR) -> Tensor:
-    """Blur depth images (..., 18, 32) in metres (3x3 Gaussian, reflected edges) and store them as bytes.
-
-    Off the CPU, `blur` is the default's copy on that device.
-    """
-    down, across = blur
-    # The ONNX exporter fails on a clamp between an integer and a float.
-    return (down @ (depth.clamp(0.0, MAX_DEPTH) @ across.T) * (255 / MAX_DEPTH)).round().to(torch.uint8)
-
-
-class FrameRing(Stateful):
-    """Each world's latest depth frames, each stored once under its number."""
-
-    saved = ("frames",)
-
-    def __init__(self, config: CameraConfig, steps: int, count: int, device: torch.device) -> None:
-        """Hold enough frames to rebuild any stack of the last `steps` control steps."""
-        self.size = self.capacity(config, steps)
-        self.frames = torch.zeros(self.size + 1, count, ROWS, COLUMNS, dtype=torch.uint8, device=device)
-        self._ages = torch.arange(STACK - 1, -1, -1, device=device) * (STACK_STEPS // config.period)
-
-    @staticmethod
-    def capacity(config: CameraConfig, steps: int) -> int:
-        return (steps + STACK * STACK_STEPS) // config.period + 2
-
-    def stack(self, world: Tensor, newest: Tensor, first: Tensor) -> Tensor:
-        """Stacks (n, 8, 18, 32), oldest first, ending at frame `newest`. Those before `first` are blank."""
-        number = newest[:, None] - self._ages
-        slot = torch.where(number >= first[:, None], number % self.size, self.size)
-        index = slot * self.frames.shape[1] + world[:, None]
-        return self.frames.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, index.shape)
-
-
 class DepthCamera(Stateful):
     """One camera per world. The worlds take turns, so each step renders a fixed slice of them."""
 
@@ -93,14 +47,14 @@ class DepthCamera(Stateful):
         random: Sampler,
         count: int,
     ) -> None:
-        """`error` scales the mount error and the chance of latency."""
+        """`error` scales the mount error. Unless it is 0, half the episodes get their frames a step late."""
         device = random.device
         self.config, self.ground, self.kinematics, self.random = config, ground, kinematics, random
         self.ring = FrameRing(config, 1, count, device)
         self.rays = pixel_rays(config).flatten(0, 1).to(device)
         limbs = [i for i, c in enumerate(g1.CAPSULES) if c.link.startswith(("left", "right"))]
         self.limbs = torch.tensor(limbs, device=device)
-        self.blur = tuple(matrix.to(device) for matrix in _BLUR)
+        self.blur = tuple(matrix.to(device) for matrix in BLUR)
         self.axes = torch.eye(3, device=device)[[0, 1, 2, 2]]  # of the mount's roll, pitch and yaw, and the heading
         self.worlds = torch.arange(count, device=device)
         self.mount = torch.tensor([*MOUNT_POSITION, *map(math.radians, MOUNT_ANGLES_DEG)], device=device)

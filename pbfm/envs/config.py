@@ -75,7 +75,7 @@ class RandomisationConfig:
     """Domain randomisation. Each figure is the half-width of a uniform draw, unless it says otherwise."""
 
     sensors: float = 1.0
-    """Scale of the noise on proprioception, and of the camera's mount error and latency."""
+    """Scale of the noise on proprioception, and of the camera's mount error. At 0, no frame is late either."""
     gains: float = 0.1
     """Of kp and kd, relative; drawn at each reset."""
     torque: float = 0.01
@@ -119,6 +119,9 @@ class PenaltyConfig:
     slip: float = 4.0
     ankle_roll: float = 1.0
     stumble: float = 2.0
+
+    def __post_init__(self) -> None:
+        non_negative(self, *vars(self))
 
 
 @dataclass(frozen=True)

@@ -33,10 +33,11 @@ class TrackingVectorEnv(gymnasium.vector.VectorEnv):
         config: TrackingConfig = TrackingConfig(),
     ) -> None:
         """`motions` are files or folders; by default, the starter set. `fps` is for files that store none."""
+        require(num_envs > 0, f"the number of environments must be more than 0, not {num_envs}")
         self.num_envs, self.config = num_envs, config
         self._clips = clips_or_starter([motions] if isinstance(motions, Path | str) else motions, fps)
         self._tracking: Tracking | None = None
-        sample = Tracking(config, self._clips[:1], num_envs, 0).reset().observation
+        sample = Tracking(config, self._clips[:1], 1, 0).reset().observation
         self.single_observation_space = spaces.Dict({name: _space(x[0]) for name, x in sample.items()})
         self.single_action_space = spaces.Box(-1, 1, (g1.NUM_JOINTS,))
         self.observation_space = batch_space(self.single_observation_space, num_envs)

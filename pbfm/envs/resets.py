@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from pbfm.robot import g1
 from pbfm.robot.kinematics import Kinematics
 from pbfm.robot.rotations import heading, quat_about, quat_multiply, rotate_xy
 from pbfm.terrains.ground import Ground
@@ -15,6 +16,11 @@ _POINTS_PER_CAPSULE = 9  # closer together than a sole rail is thick, so that no
 class Start(NamedTuple):
     qpos: Tensor  # (N, 36)
     qvel: Tensor  # (N, 35)
+
+    @classmethod
+    def standing(cls, count: int, device: torch.device) -> "Start":
+        qpos = torch.tensor(g1.STANDING, dtype=torch.float32, device=device).repeat(count, 1)
+        return cls(qpos, torch.zeros_like(qpos[:, 1:]))
 
 
 def lying_down(start: Start, mask: Tensor, direction: Tensor) -> Start:

@@ -11,7 +11,6 @@ from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import VectorEnv
 from pbfm.envs.resets import Start
 from pbfm.envs.sim.engines import Engine
-from pbfm.robot import g1
 
 _EPISODE_STEPS = 25  # with no policy, a robot stays upright for about twice as long
 _ACTION_NOISE = 0.05
@@ -27,11 +26,11 @@ def env_rates(
     """
     env = VectorEnv(config, count, engine=engine, device=device)
     random, sim = env.random, env.sim
-    standing = torch.tensor(g1.STANDING, dtype=torch.float32, device=device).repeat(count, 1)
+    standing = Start.standing(count, env.device)
     position = random.uniform(count, 2) * torch.tensor(env.terrain.size, dtype=torch.float32, device=device)
-    env.set_starts(Start(standing, env.start_qvel), position, random.symmetric(count, size=torch.pi))
+    env.set_starts(standing, position, random.symmetric(count, size=torch.pi))
     env.reset()
-    hold = env.motors.actions.action(standing[:, 7:])
+    hold = env.motors.actions.action(standing.qpos[:, 7:])
     turn = torch.arange(count, device=device) % _EPISODE_STEPS
 
     def full_step(number: int) -> Callable[[], object]:

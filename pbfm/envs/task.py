@@ -20,6 +20,8 @@ from pbfm.state import Stateful
 from pbfm.terrains.curriculum import Curriculum
 
 REWARD_NAMES = ("auxiliary", "heading", "velocity", "match")
+ERROR_NAMES = ("joint_mae_rad", "velocity_error_mps", "heading_error_rad")
+# A guide is the match's errors, the lag (2), and four flags: guided, strict, tracking, intent.
 GUIDE_SIZE = ERROR_SIZE + 6
 GUIDED_FLAG, TRACK_FLAG, INTENT_FLAG = ERROR_SIZE + 2, ERROR_SIZE + 4, ERROR_SIZE + 5
 FALL_DROP = 0.3

@@ -1,5 +1,6 @@
 """Settings of the training task. Defaults are those of the `cpu` preset."""
 
+import math
 from dataclasses import dataclass
 
 from pbfm.errors import require
@@ -26,6 +27,12 @@ class MatchConfig:
     """Planar foot positions about the pelvis (m)."""
     foot_height: tuple[float, float] = (1.0, 0.05)
     """Foot clearance (m)."""
+
+    def __post_init__(self) -> None:
+        for name, (weight, width) in vars(self).items():
+            sound = 0 <= weight < math.inf and width > 0
+            require(sound, f"{name} needs a weight of 0 or more and a width above 0, not {weight} {width}")
+        require(any(weight for weight, _ in vars(self).values()), "some term of the match needs a weight")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pbfm.devices import checked_device
 from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import Observation, VectorEnv
 from pbfm.envs.sim.engines import Engine
-from pbfm.envs.task import REWARD_NAMES, TaskStep, TrainingTask
+from pbfm.envs.task import ERROR_NAMES, REWARD_NAMES, TaskStep, TrainingTask
 from pbfm.envs.task_config import TaskConfig
 from pbfm.errors import require
 from pbfm.motions.clip import Clip
@@ -99,5 +99,5 @@ class Tracking:
             reward=(rewards["match"] + self.config.penalty_scale * rewards["auxiliary"]) * (seen.age > 0),
             terminated=terminated,
             truncated=step.done & ~terminated,
-            errors=dict(zip(("joint_mae_rad", "velocity_error_mps", "heading_error_rad"), step.errors.T, strict=True)),
+            errors=dict(zip(ERROR_NAMES, step.errors.T, strict=True)),
         )

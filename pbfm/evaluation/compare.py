@@ -8,7 +8,7 @@ from pathlib import Path
 from pbfm.errors import UserError, require
 from pbfm.evaluation.results import SUMMARY_FILE, TRIALS_FILE, Results, Summary, clear, publish
 
-_MAY_DIFFER = ("blind", "sim", "search_force", "search_trials")
+_MAY_DIFFER = ("blind", "sim")
 _NEEDED = {"protocol", "controller", "settings", "measures", "groups", "cluster"}
 
 
@@ -24,16 +24,22 @@ def compare(first: Path, second: Path, out: Path) -> Summary:
         f"{first} is a {a['protocol']} evaluation, and {second} a {b['protocol']} one",
     )
     differing = [
-        name for name, value in a["settings"].items() if value != b["settings"].get(name) and name not in _MAY_DIFFER
+        f"{name} ({value} and {other})"
+        for name, value in a["settings"].items()
+        if value != (other := b["settings"].get(name)) and name not in _MAY_DIFFER
     ]
     require(not differing, f"the trials are not paired: the two evaluations differ in {', '.join(differing)}")
 
-    results = Results(a["measures"], a["groups"], a["cluster"], paired=True)
-    results.about |= {"protocol": "comparison", "controller": f"{b['controller']} less {a['controller']}"}
+    # Sim-to-sim's sweeps are summarised, and have no rows.
+    groups = {key: column for key, column in a["groups"].items() if key != "by_condition"}
+    results = Results(a["measures"], groups, a["cluster"], paired=True)
+    results.about |= {"protocol": "comparison", "controller": f"{b['controller']} minus {a['controller']}"}
     results.about |= {
         "settings": a["settings"] | {"first": str(first), "second": str(second)},
         "complete": True,
+        "compared": {"first": a, "second": b},
     }
+    results.about |= {key: a[key] for key in ("windows", "windows_available", "skipped_clips") if key in a}
     with (
         (first / TRIALS_FILE).open(newline="", encoding="utf-8") as one,
         (second / TRIALS_FILE).open(newline="", encoding="utf-8") as two,

@@ -1,14 +1,18 @@
 """The protocol through which any controller is evaluated, and a P-BFM policy as one."""
 
 import copy
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pbfm.agents.policy import Pilot, Policy
 from pbfm.envs.config import EnvConfig
 from pbfm.envs.env import Observation
+from pbfm.errors import require
+from pbfm.motions.clip import Clip
 from pbfm.motions.library import MotionLibrary
 from pbfm.prompts.motion import library_prompt
 from pbfm.prompts.prompt import Prompt
@@ -39,6 +43,21 @@ class Controller(Protocol):
 
     def act(self, observation: Observation, cue: Cue) -> Tensor:
         """Joint targets (N, 29) in radians. A robot whose `observation.age` is 0 begins a new trial."""
+
+
+def described(controller: Controller) -> dict[str, object]:
+    """For a summary: its name, and the robot that it drove."""
+    robot = controller.robot
+    gains = {"kp": np.round(robot.kp, 3).tolist(), "kd": np.round(robot.kd, 3).tolist()}
+    return {"controller": controller.name, "robot": {"variant": robot.variant, **gains}}
+
+
+def library_for(controller: Controller, clips: Sequence[Clip]) -> MotionLibrary:
+    """Clips on the controller's robot and device, with the body features that it reads."""
+    for name, kind, example in (("robot", g1.Robot, "g1.g1()"), ("sensors", EnvConfig, "EnvConfig()")):
+        given = getattr(controller, name, None)
+        require(isinstance(given, kind), f"a controller's `{name}` must be like {example}, not {given!r}")
+    return MotionLibrary(clips, controller.robot, controller.sensors.features, controller.device)
 
 
 class PolicyController:

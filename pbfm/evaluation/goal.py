@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pbfm.errors import require
 from pbfm.evaluation.config import EvalConfig
-from pbfm.evaluation.controller import Controller
+from pbfm.evaluation.controller import Controller, described, library_for
 from pbfm.evaluation.metrics import Trajectory, down
 from pbfm.evaluation.results import Results, Summary, trial_rows
 from pbfm.evaluation.rollouts import Rollouts
@@ -29,6 +29,7 @@ def goal_metrics(trajectory: Trajectory) -> dict[str, Tensor]:
     return {
         "reached": (error <= REACHED_RAD) & ~fell,
         "fell": fell,
+        "diverged": trajectory.broke,
         "joint_mae_rad": error,
         "height_error_m": height,
         "start_mae_rad": trajectory.joint_error[0],
@@ -56,22 +57,22 @@ def choose_goals(clips: Sequence[Clip], count: int, seed: int) -> list[Clip]:
 
 
 def evaluate_goal(
-    controller: Controller, clips: Sequence[Clip], out: Path, config: EvalConfig = EvalConfig()
+    controller: Controller, clips: Sequence[Clip], out: Path | str, config: EvalConfig = EvalConfig()
 ) -> Summary:
     """Each goal is a reference that stands still. The published protocol gives a policy no instructions."""
     tiles, goals = config.tiles("flat"), choose_goals(clips, config.windows or DEFAULT_GOALS, config.seed)
-    library = MotionLibrary(goals, controller.robot, controller.sensors.features, controller.device)
+    library = library_for(controller, goals)
     names = dict(zip(library.starts.tolist(), library.names, strict=True))
     count = len(goals) * tiles.count * config.trials
     rollouts = Rollouts(controller, library, tiles, count, config)
 
     results = Results(
-        ("reached", "fell", "joint_mae_rad", "height_error_m", "start_mae_rad"),
+        ("reached", "fell", "diverged", "joint_mae_rad", "height_error_m", "start_mae_rad"),
         {"by_terrain": "terrain", "by_goal": "goal"},
         "goal",
     )
-    results.about |= {"protocol": "goal", "controller": controller.name, "settings": config.described(tiles)}
-    with results.recording(out, count) as record:
+    results.about |= {"protocol": "goal", **described(controller), "settings": config.described(tiles)}
+    with results.recording(Path(out), count) as record:
         trials = crossed(dict.fromkeys(names, GOAL_SECONDS * g1.CONTROL_HZ), tiles, config.trials)
         for batch, trajectory in rollouts.run(trials, from_standing=True):
             record(trial_rows(batch, lambda trial: {"goal": names[trial.frame]}, goal_metrics(trajectory)))

@@ -13,10 +13,10 @@ RECOVERY_SECONDS, HOLD_SECONDS = 5.0, 1.0
 RECOVERED_HEADING, RECOVERED_VELOCITY = math.radians(30), 0.5
 
 TRACKING_MEASURES = (
-    *("fell", "upright_s", "joint_mae_rad", "velocity_error_mps"),
+    *("fell", "diverged", "upright_s", "joint_mae_rad", "velocity_error_mps"),
     *("heading_error_deg", "foot_slip_mps", "estimator_error_mps"),
 )
-RECOVERY_MEASURES = ("recovered", "upright_recovered", "fell", "recovery_s", "impulse_ns")
+RECOVERY_MEASURES = ("recovered", "upright_recovered", "fell", "diverged", "recovery_s", "impulse_ns")
 
 
 class Trajectory(NamedTuple):
@@ -24,7 +24,6 @@ class Trajectory(NamedTuple):
 
     active: Tensor  # whether the trial lasts this long
     joint_error: Tensor  # mean absolute difference from the reference's joint angles (rad)
-    joint_distance: Tensor  # Euclidean distance from them (rad)
     velocity_error: Tensor  # size of the planar difference (m/s)
     heading_error: Tensor  # absolute (rad)
     clearance: Tensor  # of the pelvis over the ground (m)
@@ -38,6 +37,11 @@ class Trajectory(NamedTuple):
     def mean(self, values: Tensor) -> Tensor:
         """Over each trial's steps, before and after any fall."""
         return torch.where(self.active, values, 0).sum(0) / self.active.sum(0)
+
+    @property
+    def broke(self) -> Tensor:
+        """(N,): the simulation diverged during the trial."""
+        return (self.diverged & self.active).any(0)
 
     @property
     def seconds(self) -> Tensor:
@@ -56,6 +60,7 @@ def tracking_metrics(trajectory: Trajectory) -> dict[str, Tensor]:
     contacts = trajectory.mean(trajectory.foot_contacts)
     return {
         "fell": fallen[-1],
+        "diverged": trajectory.broke,
         "upright_s": (trajectory.active & ~fallen).sum(0) * g1.CONTROL_DT,
         "joint_mae_rad": trajectory.mean(trajectory.joint_error),
         "velocity_error_mps": trajectory.mean(trajectory.velocity_error),
@@ -76,12 +81,13 @@ def recovery_metrics(trajectory: Trajectory, release: float) -> dict[str, Tensor
     last_outside = (seconds * (trajectory.active & ~within)).amax(0)
     settled, end = (last_outside + g1.CONTROL_DT).clamp(min=release), (seconds * trajectory.active).amax(0)
     recovered = (settled - release <= RECOVERY_SECONDS + slack) & (end - settled >= HOLD_SECONDS - slack)
-    recovered &= ~(trajectory.diverged & trajectory.active).any(0)
+    recovered &= ~trajectory.broke
     fell = down(trajectory).any(0)
     return {
         "recovered": recovered,
         "upright_recovered": recovered & ~fell,
         "fell": fell,
-        "recovery_s": torch.where(recovered, settled - release, torch.nan),
+        "diverged": trajectory.broke,
+        "recovery_s": torch.where(recovered & ~fell, settled - release, torch.nan),
         "impulse_ns": trajectory.impulse.sum(0),
     }

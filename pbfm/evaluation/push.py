@@ -3,20 +3,21 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from pbfm.evaluation.config import EvalConfig, PushConfig
-from pbfm.evaluation.controller import Controller
+from pbfm.evaluation.controller import Controller, described, library_for
 from pbfm.evaluation.metrics import RECOVERY_MEASURES, recovery_metrics
 from pbfm.evaluation.results import SEARCH_FILE, Results, Summary, append_rows, trial_rows
 from pbfm.evaluation.rollouts import Rollouts, Shove, Trial
 from pbfm.evaluation.statistics import Row, halfway_force
 from pbfm.evaluation.windows import Windows
 from pbfm.motions.clip import Clip
-from pbfm.progress import progress_bar
+from pbfm.progress import console, progress_bar
 from pbfm.robot import g1
 from pbfm.terrains.config import TerrainConfig
 
@@ -35,14 +36,14 @@ class _PushResults(Results):
 def evaluate_push(
     controller: Controller,
     clips: Sequence[Clip],
-    out: Path,
+    out: Path | str,
     config: EvalConfig = EvalConfig(),
     push: PushConfig = PushConfig(),
 ) -> Summary:
     """Write `summary.json`, `trials.csv`, `search.csv` and `report.html` to `out`, and return the summary."""
     tiles, forces = config.tiles("flat"), tuple(dict.fromkeys(push.forces))
     per_window = tiles.count * config.trials * len(forces)
-    windows = Windows(clips, controller, config, per_window, whole_only=True)
+    windows = Windows(clips, partial(library_for, controller), config, per_window, whole_only=True)
     count = len(windows.steps) * per_window
     directions = DIRECTIONS if push.direction is None else {f"{push.direction:g} deg": push.direction}
     searched = len(directions) * push.search_trials * bool(push.search_force)
@@ -68,16 +69,16 @@ def evaluate_push(
     )
     results.about |= {
         "protocol": "push",
-        "controller": controller.name,
+        **described(controller),
         "settings": config.described(tiles) | asdict(push),
     }
     results.about |= windows.description()
-    with results.recording(out, count) as record:
+    with results.recording(Path(out), count) as record:
         for rows in run(_pushed(windows.trials(tiles, config.trials), forces, push.direction, config.seed)):
             record(rows)
         if searched:
             sweep = _sweep(windows, tiles, directions.values(), push, config.seed)
-            results.about["half_failure_force_n"] = _search(run(sweep), list(directions), push, out)
+            results.about["half_failure_force_n"] = _search(run(sweep), list(directions), push, Path(out))
     return results.summary()
 
 
@@ -110,6 +111,8 @@ def _search(batches: Iterable[list[Row]], directions: list[str], push: PushConfi
             forces += [row["force_n"] for row in rows]
             failed += [not row["upright_recovered"] for row in rows]
             show(len(forces))
+            if not console.is_terminal:
+                console.print(f"{len(forces)} of {len(directions) * push.search_trials} trials of the force search")
     size = push.search_trials
     return {
         name: halfway_force(forces[i * size : (i + 1) * size], failed[i * size : (i + 1) * size])

@@ -2,34 +2,20 @@
 
 import io
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
+from pbfm.evaluation import wording
 from pbfm.evaluation.published import FIGURES, NOTES
+from pbfm.evaluation.wording import LABELS, Groups, measures
 
-LABELS = {
-    "recovery_rate": ("RR@5s", "{:.1%}"),
-    "upright_recovery_rate": ("RR@5s, no fall", "{:.1%}"),
-    "success_rate": ("Reached", "{:.1%}"),
-    "reward": ("Reward", "{:.3f}"),
-    "fall_rate": ("Falls", "{:.1%}"),
-    "joint_mae_rad": ("Joint error (rad)", "{:.3f}"),
-    "velocity_error_mps": ("Velocity error (m/s)", "{:.3f}"),
-    "heading_error_deg": ("Heading error (°)", "{:.1f}"),
-    "foot_slip_mps": ("Foot slip (m/s)", "{:.3f}"),
-    "height_error_m": ("Height error (m)", "{:.3f}"),
-    "start_mae_rad": ("Joint error at the start (rad)", "{:.3f}"),
-    "upright_s": ("Upright (s)", "{:.2f}"),
-    "estimator_error_mps": ("Estimator error (m/s)", "{:.3f}"),
-    "recovery_s": ("Recovery (s)", "{:.2f}"),
-    "impulse_ns": ("Impulse (N s)", "{:.1f}"),
-}
-"""Each measure's heading and format, most important first."""
 _PLOTTED_MEASURES, _PLOTTED_GROUPS = 4, 50
 _STYLE = """
 body{font:15px/1.5 system-ui,sans-serif;color:#1c2430;max-width:1250px;margin:2em auto;padding:0 1em}
@@ -40,75 +26,98 @@ small{display:block;color:#66707d;white-space:nowrap}img{max-width:100%}p{max-wi
 .warning{background:#fff1d6;padding:.6em 1em}
 """
 
-Groups = Mapping[str, Mapping[str, Any]]
+_INTERVALS = (
+    "Under each figure is its 95% interval. A rate's is Wilson's. A mean's treats all trials of a {} as one cluster, "
+    "and so needs two of them. A difference of rates has that or Agresti and Min's, whichever reaches further."
+)
 
 
 def write_report(path: Path, summary: Mapping[str, Any]) -> None:
-    protocol = summary["protocol"]
-    title = f"{protocol.capitalize()}: {summary['controller']}"
-    body = [f"<h1>{escape(title)}</h1>"]
-    if not summary["complete"]:
-        body.append('<p class="warning">This evaluation was cut short. These are the trials that finished.</p>')
-    body.append(_results_table("", {summary["controller"]: summary} | FIGURES.get(protocol, {})))
-    body += [f"<p>{escape(note)}</p>" for note in NOTES[protocol]]
-    body.append(
-        "<p>Under each figure is its 95% interval: Wilson's for a rate, and for a mean one that treats all trials of a "
-        f"{escape(summary['cluster'])} as one cluster, and so needs two of them.</p>"
-    )
+    title = f"{summary['protocol'].capitalize()}: {summary['controller']}"
+    body = [f"<h1>{escape(title)}</h1>", *(f'<p class="warning">{escape(x)}</p>' for x in wording.warnings(summary))]
+    sides = list(summary["compared"].values()) if "compared" in summary else []
+    body += _overview(summary, sides)
     for key in summary["groups"]:
-        name = key.removeprefix("by_")
-        if len(summary[key]) > 1 or key == "by_force":
-            body += [f"<h2>By {escape(name)}</h2>", _plot(summary[key]), _results_table(name, summary[key])]
-    if "half_failure_force_n" in summary:
-        body += [
-            "<h2>The force at which half the trials fall or fail</h2>",
-            _text_table(("Pushed", "Force (N)"), half_failure_forces(summary).items()),
-        ]
+        if len(groups := summary[key]) > 1 or key == "by_force":
+            name = wording.group_title(key)
+            body += [
+                f"<h2>By {escape(name)}</h2>",
+                _plot(groups),
+                _results_table(name, groups, groups if sides else ()),
+            ]
+    if searched := [side for side in sides or [summary] if "half_failure_force_n" in side]:
+        body += _half_failure(searched)
     if scores := summary.get("reward_by_prompt"):
         best = sum(summary["best_on_own_reward"].values())
         body += [
             "<h2>Every prompt on every reward</h2>",
-            f"<p>{best} of {len(scores)} prompts beat all others on their own reward.</p>",
+            _paragraph(f"{best} of {len(scores)} prompts beat all others on their own reward."),
             _matrix(scores),
         ]
-    body += ["<h2>What was run</h2>", _text_table(("Setting", "Value"), summary["settings"].items())]
-    if windows := summary.get("windows"):
-        body.append(f"<p>{escape(sampling_note(summary))}</p>")
-        body.append(_text_table(("Clip", "From (s)", "Length (s)"), (window.values() for window in windows)))
+    body += _what_was_run(summary, sides or [summary])
     head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
     path.write_text("\n".join([head, *body, "</html>\n"]), encoding="utf-8")
 
 
-def sampling_note(summary: Mapping[str, Any]) -> str:
-    note = f"{len(summary['windows'])} of {summary['windows_available']} windows were sampled."
-    return note + (f" Skipped as too short: {', '.join(skipped)}." if (skipped := summary["skipped_clips"]) else "")
+def _overview(summary: Mapping[str, Any], sides: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The overall figures, and how to read them. `sides` are the two evaluations of a comparison, or none."""
+    protocol = (sides[0] if sides else summary)["protocol"]
+    if sides:
+        rows = {f"{n}. {side['controller']}": side for n, side in enumerate(sides, 1)} | {"2 minus 1": summary}
+        notes = [*NOTES["comparison"], NOTES[protocol][0]]
+    else:
+        rows, notes = {summary["controller"]: summary} | FIGURES.get(protocol, {}), list(NOTES[protocol])
+    if protocol == "push":
+        notes.insert(0, wording.push_note(summary["settings"]))
+    lead = [f"<p><b>{escape(wording.verdict(summary))}</b></p>"] if "failures" in summary else []
+    notes.append(_INTERVALS.format(summary["cluster"]))
+    return [*lead, _results_table("", rows, ["2 minus 1"] if sides else ()), *map(_paragraph, notes)]
 
 
-def half_failure_forces(summary: Mapping[str, Any]) -> dict[str, str]:
-    beyond = f"above {summary['settings']['search_force']:g}"
-    return {way: beyond if force is None else f"{force:.0f}" for way, force in summary["half_failure_force_n"].items()}
+def _half_failure(sides: Sequence[Mapping[str, Any]]) -> list[str]:
+    forces, settings = [wording.half_failure_forces(side) for side in sides], sides[0]["settings"]
+    return [
+        "<h2>The force at which half the trials fall or fail</h2>",
+        _paragraph(
+            f"Where a rising fit crosses one half, over {settings['search_trials']} trials per direction at evenly "
+            f"spaced forces up to {settings['search_force']:g} N."
+        ),
+        _text_table(
+            ["Pushed", *(side["controller"] for side in sides)],
+            ([way, *(found[way] for found in forces)] for way in forces[0]),
+        ),
+    ]
 
 
-def measures(groups: Groups) -> list[str]:
-    """Those that any group has, in the order of `LABELS`."""
-    return [key for key in LABELS if any(key in group for group in groups.values())]
+def _what_was_run(summary: Mapping[str, Any], sides: Sequence[Mapping[str, Any]]) -> list[str]:
+    robots = [(f"{side['controller']}: {key}", x) for side in sides for key, x in side.get("robot", {}).items()]
+    body = [
+        "<h2>What was run</h2>",
+        _paragraph(f"Written by pbfm {summary['pbfm']} on {summary['date']}. Units are SI."),
+        _text_table(("Setting", "Value"), [*summary["settings"].items(), *robots]),
+    ]
+    if windows := summary.get("windows"):
+        body.append(_paragraph(wording.sampling_note(summary)))
+        body.append(_text_table(("Clip", "From (s)", "Length (s)"), (window.values() for window in windows)))
+    return body
 
 
-def _results_table(name: str, groups: Groups) -> str:
-    def cell(group: Mapping[str, Any], key: str) -> str:
-        show, interval = LABELS[key][1].format, group.get("intervals", {}).get(key)
-        return (
-            ""
-            if key not in group
-            else show(group[key]) + (f"<small>{' to '.join(map(show, interval))}</small>" if interval else "")
-        )
+def _paragraph(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
+def _results_table(name: str, groups: Groups, differences: Container[str]) -> str:
+    def cell(label: str, key: str) -> str:
+        group, show = groups[label], partial(wording.figure, key, signed=label in differences)
+        interval = group.get("intervals", {}).get(key)
+        below = f"<small>{' to '.join(map(show, interval))}</small>" if interval else ""
+        return show(group[key]) + below if key in group else ""
 
     keys = measures(groups)
     rows = (
-        [escape(label), str(group.get("trials", "")), *(cell(group, key) for key in keys)]
-        for label, group in groups.items()
+        [escape(label), str(groups[label].get("trials", "")), *(cell(label, key) for key in keys)] for label in groups
     )
-    return _table([name.capitalize(), "Trials", *(LABELS[key][0] for key in keys)], rows)
+    return _table([name[:1].upper() + name[1:], "Trials", *(LABELS[key][0] for key in keys)], rows)
 
 
 def _text_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
@@ -138,6 +147,9 @@ def _plot(groups: Groups) -> str:
             axes.plot(group["intervals"].get(key) or (np.nan, np.nan), (place, place), color="#1c2430")
         axes.set_yticks(range(len(groups)), [name[-40:] for name in groups], parse_math=False)
         axes.set(title=LABELS[key][0], ylim=(len(groups) - 0.5, -0.5))
+        if key.endswith("_rate"):
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.set_xlim(-1 if axes.dataLim.xmin < 0 else 0, 1)
         axes.spines[["top", "right"]].set_visible(False)
     return _image(figure, "The first columns of the table below, as bars with their intervals")
 

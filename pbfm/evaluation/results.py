@@ -5,6 +5,8 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +68,7 @@ class Results:
         self.groups = groups
         self.about: Summary = {"measures": list(columns), "groups": dict(groups), "cluster": cluster}
         """Goes into the summary as it is."""
+        self.about |= {"pbfm": version("pbfm"), "date": date.today().isoformat()}
         self._finished = 0
         self._overall = Tally(columns, cluster, paired)
         self._grouped: dict[str, dict[str, Tally]] = {

@@ -7,7 +7,7 @@ import torch
 
 from pbfm.envs.env import Observation
 from pbfm.evaluation.config import EvalConfig
-from pbfm.evaluation.controller import PolicyController
+from pbfm.evaluation.controller import PolicyController, described
 from pbfm.evaluation.metrics import down
 from pbfm.evaluation.results import Results, Summary, trial_rows
 from pbfm.evaluation.rollouts import Rollouts
@@ -26,7 +26,7 @@ REWARD_SECONDS, SETTLING_SECONDS = 6, 1
 def evaluate_reward(
     controller: PolicyController,
     tasks: Mapping[str, RewardFunction],
-    out: Path,
+    out: Path | str,
     config: EvalConfig = EvalConfig(),
 ) -> Summary:
     """A trial's `reward` is its mean after the first second. `fell` is against standing, whatever the task."""
@@ -49,8 +49,8 @@ def evaluate_reward(
             )
 
     results = Results(("reward", "fell"), {"by_terrain": "terrain", "by_task": "task"}, "task")
-    results.about |= {"protocol": "reward", "controller": controller.name, "settings": config.described(tiles)}
-    with results.recording(out, count) as record:
+    results.about |= {"protocol": "reward", **described(controller), "settings": config.described(tiles)}
+    with results.recording(Path(out), count) as record:
         trials = crossed(dict.fromkeys(library.starts.tolist(), steps), tiles, config.trials)
         for batch, trajectory in rollouts.run(trials, from_standing=True, watch=score):
             task = torch.tensor([trial.frame // 2 for trial in batch], device=policy.device)

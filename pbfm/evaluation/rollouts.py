@@ -13,6 +13,7 @@ from torch import Tensor
 from pbfm.envs.env import Observation, VectorEnv
 from pbfm.envs.resets import Start
 from pbfm.envs.sim.protocol import Push
+from pbfm.errors import require
 from pbfm.evaluation.config import EvalConfig
 from pbfm.evaluation.controller import Controller, Cue, PolicyController
 from pbfm.evaluation.metrics import Trajectory
@@ -114,7 +115,10 @@ class Rollouts:
         alignment, last = seen.bodies.heading - self._headings[frame], library.last[frame]
         cue, aim, records = self._cue(frame, alignment, seen), None, []
         for step in range(max(trial.steps for trial in trials)):
-            action = env.motors.actions.action(self.controller.act(seen, cue))
+            targets = torch.as_tensor(self.controller.act(seen, cue), dtype=torch.float32, device=env.device)
+            wanted = (env.count, g1.NUM_JOINTS)
+            require(targets.shape == wanted, f"`act` must give joint targets {wanted}, not {tuple(targets.shape)}")
+            action = env.motors.actions.action(targets)
             estimator_error = self._estimator_error(seen)
             push, impulse = None, torch.zeros_like(force)
             if shove and shove.share(step):
@@ -133,7 +137,7 @@ class Rollouts:
         env, terrain = self.env, self.env.terrain
         start = Start(self.library.qpos[frame], self.library.qvel[frame])
         if from_standing:
-            start = Start(start.qpos.new_tensor(g1.STANDING).expand_as(start.qpos), torch.zeros_like(start.qvel))
+            start = Start.standing(env.count, env.device)
         rows, families = terrain.config.rows, terrain.config.families
         centres = np.array([terrain.centres[rows.index(t.row), families.index(t.family)] for t in trials])
         placed = np.array([trial.placement(self.seed) for trial in trials])
@@ -158,7 +162,6 @@ class Rollouts:
         return Trajectory(
             active=active,
             joint_error=joints.abs().mean(1),
-            joint_distance=joints.norm(dim=1),
             velocity_error=(seen.features[:, features.PLANAR_VELOCITY] - cue.velocity).norm(dim=1),
             heading_error=cue.heading_error.abs(),
             clearance=seen.features[:, features.CLEARANCE].clone(),

@@ -14,6 +14,7 @@ Interval = tuple[float, float]
 
 RATE_NAMES = {
     "fell": "fall_rate",
+    "diverged": "diverged_rate",
     "recovered": "recovery_rate",
     "upright_recovered": "upright_recovery_rate",
     "reached": "success_rate",
@@ -26,6 +27,13 @@ def wilson(successes: float, trials: float) -> Interval:
     centre = rate + z * z / (2 * trials)
     half = z * math.sqrt(rate * (1 - rate) / trials + z * z / (4 * trials**2))
     return max(0.0, (centre - half) / (1 + z * z / trials)), min(1.0, (centre + half) / (1 + z * z / trials))
+
+
+def paired_interval(net: float, changed: float, trials: float) -> Interval:
+    """Agresti and Min's, for a difference of rates: `changed` trials differ, `net` more one way than the other."""
+    total = trials + 2
+    half = float(ndtri(0.975)) * math.sqrt(changed + 1 - net**2 / total) / total
+    return net / total - half, net / total + half
 
 
 def clustered_interval(clusters: Iterable[Sequence[float]], signed: bool) -> Interval | None:
@@ -56,8 +64,9 @@ class Tally:
     """Summarises trials in memory that depends on the number of clips alone. NaN values are left out."""
 
     def __init__(self, columns: Sequence[str], cluster: str = "clip", paired: bool = False) -> None:
-        """With `paired`, rows are differences, so that yes-or-no columns are means like any other."""
+        """With `paired`, rows are differences."""
         self.cluster, self.paired, self.trials = cluster, paired, 0
+        self._changed = dict.fromkeys(columns, 0)
         self._sums: dict[str, defaultdict[Any, list[float]]] = {name: defaultdict(lambda: [0.0, 0]) for name in columns}
 
     def add(self, row: Row) -> None:
@@ -67,6 +76,7 @@ class Tally:
                 cluster = clusters[row[self.cluster]]
                 cluster[0] += row[name]
                 cluster[1] += 1
+                self._changed[name] += row[name] != 0
 
     def summary(self) -> dict[str, Any]:
         """`trials`, each rate and mean, and their `intervals`."""
@@ -75,7 +85,16 @@ class Tally:
         for name, clusters in self._sums.items():
             if clusters:
                 total, count = map(sum, zip(*clusters.values(), strict=True))
-                key, is_rate = RATE_NAMES.get(name, name), name in RATE_NAMES and not self.paired
-                values[key] = total / count
-                intervals[key] = wilson(total, count) if is_rate else clustered_interval(clusters.values(), self.paired)
+                key = RATE_NAMES.get(name, name)
+                values[key], intervals[key] = total / count, self._interval(name, total, count)
         return values | {"intervals": intervals}
+
+    def _interval(self, name: str, total: float, count: float) -> Interval | None:
+        if name in RATE_NAMES and not self.paired:
+            return wilson(total, count)
+        clustered = clustered_interval(self._sums[name].values(), self.paired)
+        if name not in RATE_NAMES:
+            return clustered
+        # Clips that agree exactly have no spread, however few their trials.
+        ends = *paired_interval(total, self._changed[name], count), *(clustered or ())
+        return max(-1.0, min(ends)), min(1.0, max(ends))

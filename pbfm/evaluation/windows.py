@@ -1,13 +1,12 @@
 """Cutting clips into the windows that trials follow, and sampling them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
 
 from pbfm.errors import require
 from pbfm.evaluation.config import WINDOW_SECONDS, EvalConfig
-from pbfm.evaluation.controller import Controller
 from pbfm.evaluation.rollouts import Trial
 from pbfm.motions.clip import Clip
 from pbfm.motions.library import LOOK_AHEAD, MotionLibrary
@@ -25,7 +24,7 @@ class Windows:
     def __init__(
         self,
         clips: Sequence[Clip],
-        controller: Controller,
+        describe: Callable[[Sequence[Clip]], MotionLibrary],
         config: EvalConfig,
         per_window: int,
         whole_only: bool,
@@ -55,7 +54,7 @@ class Windows:
             )
             for index, start, steps in chosen
         ]
-        self.library = MotionLibrary(pieces, controller.robot, controller.sensors.features, controller.device)
+        self.library = describe(pieces)
         frames = self.library.starts.tolist()
         self.steps = {frame: steps for frame, (_, _, steps) in zip(frames, chosen, strict=True)}
         self.labels = {

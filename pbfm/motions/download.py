@@ -6,10 +6,10 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 from pbfm.errors import UserError, require
+from pbfm.files import writing
 from pbfm.motions import lafan
 from pbfm.motions.formats.table import read_table
 from pbfm.motions.recording import HINTS_FILE
-from pbfm.motions.saving import writing
 from pbfm.progress import console, tracked
 
 REPOSITORY = "lvhaidong/LAFAN1_Retargeting_Dataset"

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from pbfm.errors import require
+from pbfm.files import writing
 from pbfm.motions.evidence import limit_excess
 from pbfm.motions.geometry import sole_corners
 from pbfm.motions.recording import Recording, how_to_give
 from pbfm.motions.repair import repair
-from pbfm.motions.saving import writing
 from pbfm.robot import g1
 
 CONTACT_HEIGHT = 0.02

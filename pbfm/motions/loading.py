@@ -63,7 +63,7 @@ def read_each(paths: Sequence[Path], hints: Hints, use: Callable[[Recording], T]
     for (file, top), name in tracked(list(zip(files.items(), _names(list(files)), strict=True)), "Reading"):
         try:
             local, weight = _local_hints(hints, file, top)
-            results += [use(replace(recording, weight=weight)) for recording in read_file(file, local, name)]
+            results += [use(replace(found, weight=weight * found.weight)) for found in read_file(file, local, name)]
         except UserError as error:
             failures[str(error)].append(file)
     lines = [f"{', '.join(map(str, sources))}: {cause}" for cause, sources in failures.items()]

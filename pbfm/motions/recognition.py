@@ -45,7 +45,7 @@ def recognise(raw: Raw, hints: Hints) -> Recording:
         form = "beyondmimic_npz"
     elif (form, order) == ("gmr_pkl", "no_wrists"):
         form = "gmt_pkl"
-    return Recording(form, _qpos(raw, quaternion, joints), fps, raw.name, tuple(notes))
+    return Recording(form, _qpos(raw, quaternion, joints), fps, raw.name, tuple(notes), raw.weight)
 
 
 def _qpos(raw: Raw, quaternion: str, joints: np.ndarray) -> np.ndarray:

@@ -30,6 +30,10 @@ def checked_fps(value: object) -> float:
     return _checked("fps", value)
 
 
+def checked_weight(value: object) -> float:
+    return _checked("weight", value)
+
+
 @dataclass(frozen=True)
 class Hints:
     """Facts that some files do not store. A folder's motions.toml takes the same keys."""
@@ -52,7 +56,7 @@ class Hints:
         """These hints with those of a `motions.toml`, which must not contradict them; and its `weight`."""
         try:
             table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            weight = _checked("weight", table.pop("weight", 1.0))
+            weight = checked_weight(table.pop("weight", 1.0))
             valid = [*(field.name for field in fields(self)), "weight"]
             for key, value in table.items():
                 require(key in valid, f"unknown key {key!r}; expected {', '.join(valid)}")
@@ -66,7 +70,8 @@ class Hints:
 def how_to_give(key: str, example: str) -> str:
     """The end of a message about a fact that a file leaves open."""
     value = example if example.isdigit() else f'"{example}"'
-    return f"give it as `--{key} {example}`, or as `{key} = {value}` in a {HINTS_FILE} beside the file"
+    where = "" if key == "fps" else " to `pbfm motions inspect` or `convert`"
+    return f"give it as `--{key} {example}`{where}, or as `{key} = {value}` in a {HINTS_FILE} beside the file"
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +86,7 @@ class Recording:
     notes: tuple[str, ...] = ()
     """Whatever the reader inferred rather than read."""
     weight: float = 1.0
-    """From the folder's `motions.toml`: see `Clip.weight`."""
+    """A packed motion's own, times that of the folder's `motions.toml`: see `Clip.weight`."""
 
     def known_fps(self) -> float:
         """The frame rate, for work that cannot do without it."""

@@ -1,12 +1,11 @@
 """Writes motions, in the form that the file's name asks for."""
 
-import contextlib
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pbfm.errors import UserError, require
+from pbfm.errors import require
+from pbfm.files import writing
 from pbfm.motions.clip import Clip
 from pbfm.motions.formats.csv import write_csv
 from pbfm.motions.formats.packed import write_packed
@@ -14,18 +13,6 @@ from pbfm.motions.formats.raw import listed
 from pbfm.motions.loading import read_each, repaired_clips
 from pbfm.motions.recording import HINTS_FILE, Hints, Recording
 from pbfm.progress import console
-
-
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[Path]:
-    """A draft to write to, which becomes `path` only once it is whole."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-            yield Path(folder, path.name)
-            Path(folder, path.name).replace(path)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from error
 
 
 def check_destination(path: Path) -> None:
@@ -41,7 +28,7 @@ def save(recordings: Sequence[Recording], path: Path) -> None:
     summary = f"Wrote {path}: {sum(len(recording.qpos) for recording in recordings):,} frames"
     with writing(path) as draft:
         if path.suffix == ".safetensors":
-            write_packed(draft, [Clip(item.name, item.qpos, item.known_fps()) for item in recordings])
+            write_packed(draft, [Clip(item.name, item.qpos, item.known_fps(), item.weight) for item in recordings])
         else:
             require(
                 len(recordings) == 1,
@@ -68,7 +55,7 @@ def convert(paths: Sequence[Path], out: Path, hints: Hints, repair: bool, clip: 
     groups, problems = read_each(paths, hints, prepared)
     require(not problems, problems)
     recordings = [recording for group in groups for recording in group]
-    chosen = [recording for recording in recordings if clip in (None, recording.name)]
+    chosen = [recording for recording in recordings if clip in (None, recording.name, recording.name.rsplit("#", 1)[0])]
     require(chosen, f"no motion is called {clip!r}; there are {listed(r.name for r in recordings)}")
     for recording in chosen:
         if recording.notes:

@@ -74,7 +74,8 @@ class Prompt:
     def steered(self, *, heading: float | None = None, velocity: tuple[float, float] | None = None) -> "Prompt":
         """Add instructions: a heading in radians, a velocity in the robot's heading frame. (0, 0) means stop.
 
-        An instruction that is left out stays as it was.
+        An instruction that is left out stays as it was, except that with a new heading a clip's velocity is
+        taken in the robot's own frame.
         """
         prompt, everywhere = self, torch.ones_like(self.relative)
         if heading is not None:

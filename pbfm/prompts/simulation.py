@@ -13,7 +13,7 @@ from pbfm.envs.sim.protocol import Push
 from pbfm.errors import require
 from pbfm.prompts.prompt import Prompt
 from pbfm.prompts.states import States
-from pbfm.robot import features, g1
+from pbfm.robot import features
 from pbfm.terrains.config import TerrainConfig
 
 
@@ -33,7 +33,8 @@ def trial_env(sensors: EnvConfig, terrain: TerrainConfig, blind: bool = False) -
         friction=(0.5, 1.25),
         push=0,
     )
-    physics, camera = PhysicsConfig(substeps=4, joint_friction=0.01), replace(sensors.camera, blind=blind)
+    physics = PhysicsConfig(substeps=4, joint_friction=0.01)
+    camera = replace(sensors.camera, blind=blind or sensors.camera.blind)
     return replace(sensors, terrain=terrain, physics=physics, randomisation=spread, camera=camera)
 
 
@@ -63,8 +64,7 @@ class Simulation:
         """Start again, from standing or from flat-ground states, and begin the prompt anew."""
         env = self.env
         if start is None:
-            qpos = torch.tensor(g1.STANDING, dtype=torch.float32, device=env.device).repeat(env.count, 1)
-            start = Start(qpos, torch.zeros_like(qpos[:, 1:]))
+            start = Start.standing(env.count, env.device)
         centre = start.qpos.new_tensor(env.terrain.centres[0, 0]).expand(env.count, 2)
         env.set_starts(start, centre, torch.zeros_like(centre[:, 0]))
         self.observation = env.reset()

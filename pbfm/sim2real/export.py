@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from pbfm.agents.policy import LATEST_FILE, Policy, policy_file
 from pbfm.envs import camera
+from pbfm.envs.frames import MAX_DEPTH
 from pbfm.errors import UserError, require
 from pbfm.manifest import write_manifest
 from pbfm.motions.clip import Clip
@@ -53,6 +54,7 @@ def export(
         folder.mkdir()
         # Everything comes from the copy, since a run may replace its policy at any time.
         policy = Policy.load(shutil.copyfile(file, folder / LATEST_FILE))
+        require(not policy.env.camera.blind, f"{source} was trained blind, and a real camera would mislead it")
         clip = starter_clip("slalom")
         _write(policy, _named_prompts(policy, clips, prompts or {}), folder)
         write_reference(policy, clip, reference_steps, folder / REFERENCE_FILE)
@@ -67,6 +69,11 @@ def export(
     return result
 
 
+def motion_prompt_name(clip: Clip) -> str:
+    """The clip's own name, unless a reward has it: then the robot would do one when asked for the other."""
+    return f"{clip.name}.motion" if clip.name in TASKS else clip.name
+
+
 def _named_prompts(policy: Policy, clips: Sequence[Clip], given: Mapping[str, Prompt]) -> dict[str, Prompt]:
     prompts = {}
     for name in TASKS:
@@ -74,7 +81,8 @@ def _named_prompts(policy: Policy, clips: Sequence[Clip], given: Mapping[str, Pr
             prompts[name] = reward(policy, name)
     for name, prompt in given.items():
         require(prompt.policy == policy.fingerprint, f"the prompt {name} was made by another policy")
-    return prompts | {clip.name: track(policy, clip) for clip in clips} | dict(given)
+    motions = {motion_prompt_name(clip): track(policy, clip) for clip in clips}
+    return prompts | motions | dict(given)
 
 
 @torch.no_grad()
@@ -112,6 +120,6 @@ def _description(policy: Policy) -> dict[str, object]:
             **asdict(policy.env.camera),
             "mount_position": camera.MOUNT_POSITION,
             "mount_angles_deg": camera.MOUNT_ANGLES_DEG,
-            "max_depth": camera.MAX_DEPTH,
+            "max_depth": MAX_DEPTH,
         },
     }

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from pbfm.agents.depth import DepthMemory
 from pbfm.agents.layers import project
 from pbfm.agents.policy import Policy
-from pbfm.envs.camera import COLUMNS, ROWS, encode_depth
 from pbfm.envs.env import SENSED_SIZE, push_history
+from pbfm.envs.frames import COLUMNS, ROWS, encode_depth
 from pbfm.motions.library import LOOK_AHEAD
 from pbfm.prompts.prompt import Prompt
 from pbfm.robot import features, g1

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from pbfm.agents.policy import Pilot, Policy
-from pbfm.envs.camera import MAX_DEPTH, encode_depth
 from pbfm.envs.env import VectorEnv
+from pbfm.envs.frames import MAX_DEPTH, encode_depth
 from pbfm.envs.resets import Start
 from pbfm.motions.clip import Clip
 from pbfm.prompts.motion import library_prompt, policy_library, track
@@ -33,14 +33,14 @@ def write_reference(policy: Policy, clip: Clip, steps: int, path: Path) -> None:
     # Noise on the gravity direction has no counterpart in a quaternion, so the readings are exact.
     exact = replace(policy.env.randomisation, sensors=0, joint_offset=0)
     env = VectorEnv(replace(policy.env, terrain=TerrainConfig(("boxes",), (3,)), randomisation=exact), 1)
-    standing = torch.tensor(g1.STANDING, dtype=torch.float32)[None]
-    centre = standing.new_tensor(env.terrain.centres[0])
+    standing = Start.standing(1, env.device)
+    centre = standing.qpos.new_tensor(env.terrain.centres[0])
     tracking, pilot = track(policy, clip), Pilot(policy, 1)
     steered = tracking.steered(heading=1.0, velocity=(0.4, -0.2))
     episodes = (tracking, steered, tracking.without(heading=True, velocity=True))
     with Recorder(path, policy.fingerprint) as recorder:
         for episode, prompt in enumerate(episodes):
-            env.set_starts(Start(standing, torch.zeros(1, 35)), centre, torch.tensor([2.0 * episode]))
+            env.set_starts(standing, centre, torch.tensor([2.0 * episode]))
             seen, cues, length = env.reset(), cue_table(prompt), steps // len(episodes)
             while not seen.depth_arrived:  # the runtime takes in an image at its first step
                 seen = env.reset()

@@ -7,7 +7,7 @@ from matplotlib.colors import LightSource
 from matplotlib.figure import Figure
 
 from pbfm.errors import require
-from pbfm.motions.saving import writing
+from pbfm.files import writing
 from pbfm.terrains.config import MESH_SUFFIXES
 from pbfm.terrains.ground import CELL, Ground
 from pbfm.terrains.map import TerrainMap

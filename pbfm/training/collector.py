@@ -8,7 +8,7 @@ from pbfm.agents.learner import Learner
 from pbfm.agents.model import SCAN_SCALE
 from pbfm.agents.replay import Replay, Step
 from pbfm.envs.penalties import PENALTY_NAMES
-from pbfm.envs.task import REWARD_NAMES, TaskStep, TrainingTask
+from pbfm.envs.task import ERROR_NAMES, REWARD_NAMES, TaskStep, TrainingTask
 from pbfm.robot import features, g1
 from pbfm.state import Stateful
 from pbfm.training.config import CollectionConfig
@@ -17,7 +17,6 @@ from pbfm.training.metrics import Means
 KEPT_STATES = 10_000
 """Simulated states that travel with a policy, for reward inference."""
 _KEPT_PER_STEP = 2
-_ERROR_NAMES = ("joint_mae_rad", "velocity_error_mps", "heading_error_rad")
 
 
 class Collector(Stateful):
@@ -110,7 +109,7 @@ class Collector(Stateful):
     def _record(self, step: TaskStep, means: Means) -> None:
         seen, task = step.observation, self.task
         ended = step.done & task.guided
-        means.add_rows([f"tracking/{name}" for name in _ERROR_NAMES], step.errors, step.tracking)
+        means.add_rows([f"tracking/{name}" for name in ERROR_NAMES], step.errors, step.tracking)
         means.add_rows([f"reward/{name}" for name in REWARD_NAMES], step.rewards, step.continued)
         means.add_rows([f"penalty/{name}" for name in PENALTY_NAMES], seen.penalties, step.continued)
         episode = torch.stack([seen.age * g1.CONTROL_DT, task.fell, step.lost], 1)

@@ -8,7 +8,7 @@ import torch
 
 from pbfm.agents.objective import Objective
 from pbfm.agents.replay import Replay
-from pbfm.envs.camera import STACK
+from pbfm.envs.frames import STACK
 from pbfm.errors import UserError
 from pbfm.motions.clip import Clip
 from pbfm.robot import g1

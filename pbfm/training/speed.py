@@ -15,6 +15,7 @@ from torch.utils.flop_counter import flop_registry
 
 from pbfm.agents.learner import Learner
 from pbfm.agents.replay import Replay
+from pbfm.envs.sim.engines import beside
 from pbfm.envs.speed import env_rates
 from pbfm.motions.clip import Clip
 from pbfm.robot import g1
@@ -42,7 +43,10 @@ def measure(config: TrainConfig, seconds: float) -> dict[str, Any]:
         "learner_gflops": updates * update_flop(config) / 1e9,
         "matmul_gflops": rate(lambda: matrix @ matrix, seconds, device) * 2 * side**3 / 1e9,
         "samples_per_s": updates * config.learner.batch,
-        "update_gflop": {name: update_flop(c) / c.learner.batch * _SAMPLES / 1e9 for name, c in PRESETS.items()},
+        "update_gflop": {
+            name: update_flop(replace(c, sim=config.sim)) / c.learner.batch * _SAMPLES / 1e9
+            for name, c in PRESETS.items()
+        },
         "replay_bytes_per_step": {name: Replay.bytes_per_step(c.env, c.model) for name, c in PRESETS.items()},
         "threads": torch.get_num_threads(),
     }
@@ -91,7 +95,9 @@ def update_flop(config: TrainConfig) -> float:
     learner = replace(config.learner, compile="off", precision="fp32")
     # Only the batch's shapes count, so it is drawn from a run whose networks are as small as can be.
     model = replace(config.model, actor=(2,), trunk=(2,), shared_trunk=True, discriminator=(2,))
-    small = ready_trainer(replace(config, num_envs=4, device="cpu", sim="mujoco", model=model, learner=learner))
+    small = ready_trainer(
+        replace(config, num_envs=4, device="cpu", sim=beside(config.sim), model=model, learner=learner)
+    )
     batch = small.sample(True, small.random)
     with FakeTensorMode(allow_non_fake_inputs=True) as fake, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Accessing the data pointer")  # torch's own deepcopy does

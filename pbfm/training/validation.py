@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from pbfm.envs.env import Observation
+from pbfm.envs.sim.engines import beside
 from pbfm.evaluation.config import EvalConfig
 from pbfm.evaluation.controller import PolicyController
 from pbfm.evaluation.metrics import Trajectory, tracking_metrics
@@ -24,7 +25,7 @@ _DISTANCE_RANGE = (0.5, 2.0)
 def score(trainer: Trainer) -> dict[str, float]:
     """Tracking on the same pieces and tiles each time. `score` is the share of time upright, less the errors."""
     config, terrain = trainer.config, trainer.config.env.terrain
-    pieces = _shuffled_pieces(trainer)[: config.validation.scored]
+    pieces = np.resize(_shuffled_pieces(trainer), config.validation.scored)  # a few pieces still meet every tile
     tiles = cycle(product(terrain.rows, terrain.families))
     trials = [_trial(trainer, piece, family, row) for piece, (row, family) in zip(pieces, tiles, strict=False)]
     measured = tracking_metrics(_roll(trainer, trials, terrain)[0])
@@ -73,7 +74,7 @@ def _roll(trainer: Trainer, trials: list[Trial], terrain: TerrainConfig) -> tupl
         if step % _EVERY == 0:
             joints.append(seen.bodies.qpos[:, 7:].clone())
 
-    settings = EvalConfig(seed=config.seed, num_envs=len(trials), sim=config.sim)
+    settings = EvalConfig(seed=config.seed, num_envs=len(trials), sim=beside(config.sim))
     rollouts = Rollouts(PolicyController(trainer.policy), trainer.library, terrain, len(trials), settings)
     ((_, trajectory),) = rollouts.run(trials, watch=watch)
     return trajectory, torch.stack(joints)

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from pbfm.errors import require
+from pbfm.files import writing
 from pbfm.progress import progress_bar
 from pbfm.robot import g1
 from pbfm.viewer.figure import DARK, Figure
@@ -30,16 +31,18 @@ def write_video(playback: Playback, figure: Figure, out: Path, seconds: float) -
     suffix = out.suffix.lower()
     require(suffix in SIZES, f"{out}: the name must end in one of {', '.join(SIZES)}")
     require(0 < seconds <= 3600, f"a video must last more than 0 and at most 3600 s, not {seconds}")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.open("ab").close()  # ffmpeg would not report a file that it cannot write
     tracer, steps = RayTracer(figure, ground_mesh(playback.terrain), SIZES[suffix]), round(seconds * g1.CONTROL_HZ)
-    if suffix == ".png":
-        shown = np.linspace(0, steps, _SHEET_COLUMNS * _SHEET_ROWS).round().astype(int).tolist()
-        stills = list(_pictures(playback, tracer, shown))
-        rows = [np.hstack(stills[first : first + _SHEET_COLUMNS]) for first in range(0, len(stills), _SHEET_COLUMNS)]
-        Image.fromarray(np.vstack(rows)).save(out)
-    else:
-        _encode(_pictures(playback, tracer, range(0, max(steps, 1), STEPS_PER_FRAME)), out, suffix)
+    with writing(out) as draft:
+        if suffix == ".png":
+            shown = np.linspace(0, steps, _SHEET_COLUMNS * _SHEET_ROWS).round().astype(int).tolist()
+            _sheet(list(_pictures(playback, tracer, shown))).save(draft)
+        else:
+            _encode(_pictures(playback, tracer, range(0, max(steps, 1), STEPS_PER_FRAME)), draft, suffix)
+
+
+def _sheet(stills: list[np.ndarray]) -> Image.Image:
+    rows = [np.hstack(stills[first : first + _SHEET_COLUMNS]) for first in range(0, len(stills), _SHEET_COLUMNS)]
+    return Image.fromarray(np.vstack(rows))
 
 
 def _encode(pictures: Iterable[np.ndarray], out: Path, suffix: str) -> None:

@@ -7,8 +7,8 @@ import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from pbfm.envs.camera import encode_depth
 from pbfm.envs.config import NOMINAL, CameraConfig
+from pbfm.envs.frames import encode_depth
 
 EXACT = CameraConfig(period=1, noise=0, holes=0)
 SENSORS = replace(NOMINAL, sensors=1.0)

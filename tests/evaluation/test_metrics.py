@@ -32,7 +32,7 @@ def test_tracking_errors_go_on_counting_after_a_fall():
         estimator_error=(0.02, 10, 0.25),
     )
     expected = {"fell": 1, "upright_s": 4, "joint_mae_rad": 0.3, "velocity_error_mps": 0.2, "heading_error_deg": 45}
-    expected |= {"foot_slip_mps": 0.2, "estimator_error_mps": 0.25}
+    expected |= {"foot_slip_mps": 0.2, "estimator_error_mps": 0.25, "diverged": 0}
     assert {name: float(x) for name, x in numbers(tracking_metrics(fallen)).items()} == pytest.approx(expected)
 
 

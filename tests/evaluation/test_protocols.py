@@ -70,8 +70,38 @@ def test_a_statue_passes_the_control_and_topples_under_a_hard_push(tmp_path):
     assert (pushed["upright_recovery_rate"], pushed["impulse_ns"]) == (0, pytest.approx(40))
     assert control["ci95"] == pytest.approx((0.342, 1), abs=1e-3)
     assert summary["trials"] == 2 and summary["skipped_clips"] == ["short"]
+    assert "recovery_s" not in pushed
     assert summary["half_failure_force_n"] == {"180 deg": 50}
     assert [row["force_n"] for row in rows(tmp_path, "search.csv")] == ["0", "100", "200", "300"]
+
+
+def test_a_report_says_when_its_figures_would_mislead(tmp_path):
+    class Limp(Statue):
+        robot = replace(Statue.robot, kp=Statue.robot.kp / 1000)
+
+    class Broken(Statue):
+        def act(self, observation, cue):
+            return self.targets.numpy() * np.nan
+
+    still = [circling(10, speed=1e-3, turn=1e-3, swing=0, name="still")]
+    evaluate_push(Limp(), still, tmp_path / "limp", SMALL, PushConfig(forces=(1,), search_force=10, search_trials=2))
+    page = (tmp_path / "limp/report.html").read_text(encoding="utf-8")
+    assert "pass RR@5s although the robot fell" in page and "fails unpushed" in page
+    assert evaluate_tracking(Broken(), CLIPS, tmp_path, SMALL)["diverged_rate"] == 1
+    assert "were not finite" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        ({"robot": "mode15"}, "`robot` must be like"),
+        ({"sensors": None}, "`sensors` must be like"),
+        ({"act": lambda *_: np.zeros((4, 12))}, r"targets \(4, 29\), not \(4, 12\)"),
+    ],
+)
+def test_a_controllers_mistake_is_named(tmp_path, members, cause):
+    with pytest.raises(UserError, match=cause):
+        evaluate_tracking(type("Mistaken", (Statue,), members)(), CLIPS, tmp_path, SMALL)
 
 
 def test_a_late_failure_loses_no_finished_trial_and_a_rerun_no_earlier_result(tmp_path):
@@ -102,6 +132,8 @@ def test_a_comparison_is_the_paired_difference_and_refuses_other_trials(tmp_path
     assert difference["joint_mae_rad"] == pytest.approx(second["joint_mae_rad"] - first["joint_mae_rad"])
     assert difference["intervals"]["joint_mae_rad"][0] > 0
 
+    assert f"+{difference['joint_mae_rad']:.3f}" in (out / "report.html").read_text(encoding="utf-8")
+
     evaluate_tracking(Statue(), CLIPS[:1], other, replace(SMALL, seed=1))
     with pytest.raises(UserError, match="differ in seed"):
         compare(a, other, out)
@@ -119,6 +151,8 @@ def test_a_comparison_is_the_paired_difference_and_refuses_other_trials(tmp_path
         ("tracking nowhere --terrain moon", "moon"),
         ("tracking nowhere --rows 10", "row 10"),
         ("goal nowhere --trials 0", "trials"),
+        ("goal nowhere --no-heading", "no instruction"),
+        ("reward nowhere --windows 3", "--tasks"),
         ("push nowhere --body tail", "tail"),
         ("push nowhere --time 9.5", "within the first"),
         ("reward nowhere --tasks fly", "no reward 'fly'"),

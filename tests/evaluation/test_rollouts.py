@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import mujoco
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 
 from pbfm.errors import UserError
 from pbfm.evaluation.config import EvalConfig
-from pbfm.evaluation.controller import PolicyController
+from pbfm.evaluation.controller import PolicyController, library_for
 from pbfm.evaluation.metrics import tracking_metrics
 from pbfm.evaluation.rollouts import Rollouts, Shove, Trial
 from pbfm.evaluation.windows import Windows
@@ -88,7 +89,7 @@ def test_clips_are_cut_into_windows_and_short_ones_run_whole_or_are_skipped():
     clips = [circling(3, name="short"), circling(25, name="long")]
 
     def cut(clips, whole_only, per_window=1):
-        return Windows(clips, Statue(), EvalConfig(), per_window, whole_only)
+        return Windows(clips, partial(library_for, Statue()), EvalConfig(), per_window, whole_only)
 
     found = [tuple(label.values()) for label in cut(clips, False).labels.values()]
     assert found == [("long", 0, 10), ("long", 10, 10), ("short", 0, 3)]

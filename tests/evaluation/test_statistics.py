@@ -41,3 +41,16 @@ def test_the_halfway_force_is_found_through_noise():
 )
 def test_the_halfway_force_at_its_extremes(failed, force):
     assert halfway_force([0, 100, 200, 300], failed) == force
+
+
+@pytest.mark.parametrize(("clips", "chances"), [(1, (0.05, 0.9, 0.05)), (2, (0.0, 0.1, 0.9)), (3, (0.2, 0.4, 0.4))])
+def test_a_difference_of_rates_has_a_possible_interval_that_covers_the_truth(clips, chances):
+    covered = []
+    for differences in np.random.default_rng(0).choice([-1, 0, 1], (300, 12), p=chances):
+        tally = Tally(["fell"], paired=True)
+        for trial, difference in enumerate(differences):
+            tally.add({"clip": trial % clips, "fell": difference})
+        low, high = tally.summary()["intervals"]["fall_rate"]
+        assert -1 <= low < high <= 1
+        covered.append(low <= chances[2] - chances[0] <= high)
+    assert np.mean(covered) > 0.93

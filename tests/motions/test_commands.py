@@ -63,15 +63,16 @@ def test_convert_can_repair(flawed, tmp_path, walk):
     np.testing.assert_allclose(np.loadtxt(tmp_path / "a.csv", delimiter=",")[:, :3], walk[1:, :3], atol=1e-4)
 
 
-def test_packed_form_keeps_names_rates_and_poses(tmp_path, walk):
+def test_packed_form_keeps_names_rates_weights_and_poses(tmp_path, walk):
     for name, fps in (("slow", 30), ("fast", 59.94)):
         (tmp_path / name).mkdir()
         np.savetxt(tmp_path / name / f"{name}.csv", walk[:, UNITREE], delimiter=",")
-        (tmp_path / name / "motions.toml").write_text(f"fps = {fps}")
+        (tmp_path / name / "motions.toml").write_text(f"fps = {fps}\nweight = {fps // 10}")
     packed = tmp_path / "set.safetensors"
     run("convert", tmp_path / "slow", tmp_path / "fast", "--out", packed)
     clips = load_clips([packed])
     assert [(clip.name, clip.fps) for clip in clips] == [("set/slow", 30), ("set/fast", 59.94)]
+    assert [clip.weight for clip in clips] == [3, 5]
     np.testing.assert_allclose(clips[1].qpos, walk, atol=1e-6)
     with pytest.raises(UserError, match="--clip"):
         run("convert", packed, "--out", tmp_path / "a.csv")

@@ -10,9 +10,11 @@ from pbfm.agents.policy import Policy
 from pbfm.cli.main import main
 from pbfm.envs.config import CameraConfig
 from pbfm.errors import UserError
-from pbfm.motions.starter import starter_clips
+from pbfm.motions.starter import starter_clip
 from pbfm.prompts.inference import reward, steer
-from pbfm.prompts.motion import track
+from pbfm.prompts.motion import goal, track
+from pbfm.prompts.simulation import Simulation
+from pbfm.robot import g1
 from pbfm.sim2real import graphs
 from pbfm.sim2real.bundle import Bundle
 from pbfm.sim2real.cues import NamedPrompt, Steering
@@ -29,7 +31,7 @@ def exported(tmp_path_factory):
     env = replace(ENV, variant="rev1", features="full", camera=CameraConfig(period=1, top_row=18))
     model = replace(MODEL, architecture="published", encoder="published")
     policy = Policy.load(save_random_policy(run / "policy.safetensors", env, model))
-    clip = starter_clips()[2]
+    clip = replace(starter_clip("walk"), name="crouch")
     return policy, clip, export(run, run / "bundle", [clip], reference_steps=150), Bundle(run / "bundle")
 
 
@@ -57,7 +59,7 @@ def test_a_bundle_is_a_policy(exported):
 
 def test_stored_prompts_are_the_policys(exported):
     policy, clip, _, bundle = exported
-    for name, prompt in ((clip.name, track(policy, clip)), ("crouch", reward(policy, "crouch"))):
+    for name, prompt in (("crouch.motion", track(policy, clip)), ("crouch", reward(policy, "crouch"))):
         source = NamedPrompt(bundle, name)
         latents = [source.cue(0.0).latent for _ in range(len(prompt) + 2)]
         np.testing.assert_allclose(latents, prompt.at(torch.arange(len(prompt) + 2)).latent)
@@ -76,6 +78,14 @@ def test_a_graph_that_differs_is_refused(exported, tmp_path, monkeypatch):
     with pytest.raises(UserError, match=r"actions differ .* not written"):
         export(tmp_path, tmp_path / "bundle", reference_steps=30)
     assert [path.name for path in tmp_path.iterdir()] == ["policy.safetensors"]
+
+
+def test_a_policy_that_was_trained_blind_stays_blind_and_off_the_robot(tmp_path):
+    file = save_random_policy(tmp_path / "policy.safetensors", replace(ENV, camera=CameraConfig(blind=True)))
+    policy = Policy.load(file)
+    assert Simulation(policy, goal(policy, g1.STANDING)).env.config.camera.blind
+    with pytest.raises(UserError, match="trained blind"):
+        export(file, tmp_path / "bundle")
 
 
 def test_export_overwrites_nothing(bundle, tmp_path, capsys):

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from pbfm.cli.main import main
-from pbfm.envs.camera import encode_depth
 from pbfm.envs.config import NOMINAL, CameraConfig, EnvConfig, PhysicsConfig
 from pbfm.envs.env import VectorEnv
+from pbfm.envs.frames import encode_depth
 from pbfm.envs.resets import Start
 from pbfm.robot import g1
 from pbfm.robot.model import robot_spec
@@ -107,6 +107,10 @@ def test_the_command_reports_sweeps_and_fails_on_a_threshold(bundle, tmp_path, c
     assert [row["clip"] for row in csv.DictReader((tmp_path / "strict/trials.csv").read_text().splitlines())] == [
         "stand"
     ]
+
+    strict = str(tmp_path / "strict")
+    assert main(["eval", "compare", strict, strict, "--out", str(tmp_path / "difference")]) == 0
+    assert json.loads((tmp_path / "difference/summary.json").read_text())["joint_mae_rad"] == 0
 
     lenient = ["--friction", "--mass", "--delay-ms", "--max-joint-mae-rad", "3", "--max-fall-rate", "1"]
     assert main([*command, str(tmp_path / "lenient"), *lenient]) == 0

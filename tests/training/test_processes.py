@@ -121,6 +121,7 @@ def test_two_processes_keep_the_same_weights_and_survive_the_loss_of_one(tmp_pat
     [
         (["--resume"], "no run to resume"),
         (["--steps", "10", "--minutes", "1"], "not both"),
+        (["--resume", "--preset", "gpu"], "not both"),
         (["--motions", "nowhere"], "nowhere"),
         (["--device", "tpu"], "device must be"),
         (["--init", "nowhere"], "no policy at nowhere"),

@@ -92,6 +92,8 @@ def test_a_resume_may_change_rates_and_not_shapes(tmp_path):
     run(tmp_path, 16)
     with pytest.raises(UserError, match=r"cannot change model\.latent.*--init"):
         run(tmp_path, 32, replace(small(), model=replace(small().model, latent=6)), resume=True)
+    with pytest.raises(UserError, match=r"cannot change learner\.precondition"):
+        run(tmp_path, 32, small(precondition=0), resume=True)
     assert run(tmp_path, 32, small(actor_rate=1e-5), resume=True).steps == 32
 
 

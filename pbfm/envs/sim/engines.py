@@ -22,11 +22,15 @@ class _Adapter(NamedTuple):
     name: str
     needs: tuple[str, ...]
     remedy: str
+    beside: Engine | None = None
 
 
 _ADAPTERS = {
     "mujoco": _Adapter(
-        "mujoco", "MujocoSimulator", ("mujoco.batch",), "install mujoco 3.17 or later, or choose another with --sim"
+        "mujoco",
+        "MujocoSimulator",
+        ("mujoco.batch",),
+        "install mujoco 3.17 or later, or, for train, eval and bench, choose another with --sim",
     ),
     "warp": _Adapter("warp", "WarpSimulator", ("mujoco_warp",), "install pbfm with the extra `warp`"),
     "isaaclab": _Adapter(
@@ -34,12 +38,14 @@ _ADAPTERS = {
         "IsaacLabSimulator",
         ("isaaclab", "mujoco_usd_converter"),
         "use the environment that scripts/install_isaaclab.sh makes",
+        beside="warp",
     ),
     "isaaclab-physx": _Adapter(
         "isaac.simulator",
         "PhysXSimulator",
         ("isaaclab", "mujoco_usd_converter", "isaacsim"),
         "install pbfm with the extra `isaacsim`, which has NVIDIA's own licence",
+        beside="warp",
     ),
 }
 
@@ -50,6 +56,11 @@ def missing(engine: Engine) -> str:
     adapter = _ADAPTERS[engine]
     absent = [module for module in adapter.needs if find_spec(module) is None]
     return f"the engine {engine} needs {' and '.join(absent)}: {adapter.remedy}" if absent else ""
+
+
+def beside(engine: Engine) -> Engine:
+    """The engine for a second environment, while one on `engine` lives. Isaac Lab holds only one, and brings Warp."""
+    return _ADAPTERS[engine].beside or engine
 
 
 def simulator(

@@ -7,6 +7,7 @@ from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
 from pbfm.envs.config import PhysicsConfig
+from pbfm.envs.sim.inputs import Inputs
 from pbfm.envs.sim.protocol import Drive, Push, SimState
 from pbfm.envs.sim.scene import scene_model
 from pbfm.robot import g1
@@ -29,13 +30,12 @@ class MujocoSimulator(Stateful):
         self.model.opt.disableflags &= ~mujoco.mjtDisableBit.mjDSBL_AUTORESET.value
         self.batch = batch = Batch(self.model, count, torch.get_num_threads())
         self.rows = torch.from_numpy(batch.state)
-        self._qpos, self._qvel, self._warmstart, self._target, self._extra, self._wrench = (
-            torch.from_numpy(batch.bind(name))
-            for name in ("qpos", "qvel", "qacc_warmstart", "ctrl", "qfrc_applied", "xfrc_applied")
-        )
-        self._gain, self._bias, self._range = (
-            torch.from_numpy(batch.expand(f"actuator_{name}")) for name in ("gainprm", "biasprm", "forcerange")
-        )
+
+        def bound(name: str) -> Tensor:
+            return torch.from_numpy(batch.bind(name))
+
+        self._qpos, self._qvel, self._warmstart = map(bound, ("qpos", "qvel", "qacc_warmstart"))
+        self._inputs = Inputs(lambda name: torch.from_numpy(batch.expand(name)), bound)
         self._time = batch.bind("time")
         self._contact = batch.bind("sensordata")
         # Diverged worlds are counted by the environment; MuJoCo would also log each to the working folder.
@@ -56,19 +56,12 @@ class MujocoSimulator(Stateful):
         self._warmstart[worlds] = 0
 
     def step(self, drive: Drive, push: Push | None) -> SimState:
-        self._target.copy_(drive.target)
-        self._gain[..., 0], self._bias[..., 1], self._bias[..., 2] = drive.kp, -drive.kp, -drive.kd
-        self._range[..., 0], self._range[..., 1] = drive.low, drive.high
-        self._extra[:, 6:] = drive.extra
-        if push:
-            self._wrench[:, push.link + 1, :3] = push.force
         self._time[:] = 1  # such a restart shows as a clock that went back to zero
-        try:
-            self.batch.step(nstep=self.substeps)
-        except SimulationError as error:
-            self._time[error.ids] = 0
+        with self._inputs.applied(drive, push):
+            try:
+                self.batch.step(nstep=self.substeps)
+            except SimulationError as error:
+                self._time[error.ids] = 0
         self._qpos[self._time < 1] = torch.nan
-        if push:
-            self._wrench[:, push.link + 1] = 0
         contact = torch.from_numpy(np.negative(self._contact)).unflatten(1, (-1, 3))
         return SimState(*(x.to(self.device, torch.float32) for x in (self._qpos, self._qvel, contact)))

@@ -33,6 +33,7 @@ class Raw:
     bodies_are_local: bool = False  # in the pelvis frame rather than the world's
     lines: Sequence[int] | None = None  # of each frame, in a text file
     notes: tuple[str, ...] = ()
+    weight: float = 1.0
 
     def where(self, frame: int) -> str:
         """How a message names a frame."""

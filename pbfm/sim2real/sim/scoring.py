@@ -58,7 +58,6 @@ class Tile:
         columns = Trajectory(
             active=torch.ones_like(error, dtype=torch.bool),
             joint_error=joints.abs().mean(1),
-            joint_distance=joints.norm(dim=1),
             velocity_error=(velocity[:, 0, :2] - rotate_xy(theirs.linear_velocity[:, 0, :2], error)).norm(dim=1),
             heading_error=error.abs(),
             clearance=ours.qpos[:, 2] - self._heights(ours).floor,

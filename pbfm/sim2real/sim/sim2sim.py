@@ -5,21 +5,18 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from types import SimpleNamespace
-from typing import cast
 
 import numpy as np
 from torch import Tensor
 
-from pbfm.envs.config import EnvConfig
 from pbfm.evaluation.config import EvalConfig
-from pbfm.evaluation.controller import Controller
 from pbfm.evaluation.metrics import TRACKING_MEASURES
 from pbfm.evaluation.results import Results, Summary, trial_rows
 from pbfm.evaluation.rollouts import Trial
 from pbfm.evaluation.statistics import Row, Tally
 from pbfm.evaluation.windows import Windows
 from pbfm.motions.clip import Clip
+from pbfm.motions.library import MotionLibrary
 from pbfm.progress import progress_bar
 from pbfm.robot import g1
 from pbfm.sim2real.config import Sim2SimConfig
@@ -41,9 +38,8 @@ def sim2sim(bundle: Path, clips: Sequence[Clip], out: Path, config: Sim2SimConfi
     runtime = Runtime(bundle)
     sampling = EvalConfig(config.terrain, config.rows, config.trials, config.windows, seed=config.seed)
     tiles = sampling.tiles("flat")
-    # Windows asks a controller only how to describe the clips.
-    robot = cast(Controller, SimpleNamespace(robot=g1.g1(runtime.bundle.variant), sensors=EnvConfig(), device="cpu"))
-    windows = Windows(clips, robot, sampling, tiles.count * config.trials, whole_only=False)
+    describe = functools.partial(MotionLibrary, robot=g1.g1(runtime.bundle.variant), features="compact", device="cpu")
+    windows = Windows(clips, describe, sampling, tiles.count * config.trials, whole_only=False)
     trials, run = list(windows.trials(tiles, config.trials)), _Trials(runtime, windows, config.seed)
 
     conditions = {f"{k} {x:g}": Condition(**{k: x}) for k in vars(Condition()) for x in getattr(config, k)}
@@ -55,8 +51,8 @@ def sim2sim(bundle: Path, clips: Sequence[Clip], out: Path, config: Sim2SimConfi
                 show(sum(tally.trials for tally in sweeps.values()))
 
     results = Results(TRACKING_MEASURES, {"by_terrain": "terrain", "by_row": "row", "by_clip": "clip"})
-    controller, error = f"{bundle} ({runtime.bundle.fingerprint}), sim-to-sim", replay_reference(runtime).error
-    results.about |= {"protocol": "tracking", "controller": controller, "max_action_error": error}
+    controller, error = f"{bundle} ({runtime.bundle.fingerprint})", replay_reference(runtime).error
+    results.about |= {"protocol": "sim-to-sim", "controller": controller, "max_action_error": error}
     results.about |= {"settings": asdict(config), **windows.description()}
     with results.recording(out, len(trials)) as record:
         for trial in trials:

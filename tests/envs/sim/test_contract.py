@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from pbfm.envs import camera
 from pbfm.envs.config import NOMINAL, CameraConfig, EnvConfig
 from pbfm.envs.env import VectorEnv
+from pbfm.envs.frames import MAX_DEPTH
 from pbfm.envs.resets import Start, lying_down, place
 from pbfm.envs.sim.protocol import CONTACT_LINKS, Counting, Drive, Push
 from pbfm.robot import g1
@@ -223,13 +224,13 @@ def test_the_camera_sees_the_stairs_where_they_are(env, sim):
     frame = Rotation.from_quat(torso.xquat, scalar_first=True)
     lens = frame * Rotation.from_euler("xyz", camera.MOUNT_ANGLES_DEG, degrees=True)
     rays = lens.apply(camera.pixel_rays(CONFIG.camera)[:, 16].double().numpy())
-    reach = np.linspace(0, camera.MAX_DEPTH, 2000)
+    reach = np.linspace(0, MAX_DEPTH, 2000)
     x, _, z = (torso.xpos + frame.apply(camera.MOUNT_POSITION) + reach[:, None, None] * rays).T
     # A floor at -1 m; from 0.8 m ahead, a riser of 0.2 m every 0.3 m.
     stairs = -1 + 0.2 * np.clip(np.ceil((x - centre[0].item() - 0.8) / 0.3), 0, 5)
     hit = (z < stairs).argmax(1)
     assert len(np.unique(stairs[np.arange(len(hit)), hit])) >= 3
-    found = seen.depth[0, :, 16].numpy() * (camera.MAX_DEPTH / 255)
+    found = seen.depth[0, :, 16].numpy() * (MAX_DEPTH / 255)
     assert np.abs(found - reach[hit]).mean() < 0.025  # the image is blurred
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -6,6 +8,8 @@ from pbfm.envs.env import VectorEnv
 from pbfm.envs.sim import engines
 from pbfm.errors import UserError
 from pbfm.terrains.config import TerrainConfig
+from pbfm.training import validation
+from tests.small_runs import small, trained
 
 FLAT = EnvConfig(terrain=TerrainConfig(("flat",), (0,)))
 
@@ -19,6 +23,14 @@ def test_an_engine_that_is_not_installed_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(engines, "find_spec", lambda module: None)
     with pytest.raises(UserError, match=r"needs mujoco_warp.*extra `warp`"):
         VectorEnv(FLAT, 1, engine="warp")
+
+
+@pytest.mark.skipif(bool(engines.missing("isaaclab")), reason=engines.missing("isaaclab"))
+def test_training_on_isaac_lab_goes_on_after_a_validation():
+    trainer = trained(replace(small(), sim="isaaclab", num_envs=2), 1)
+    assert validation.score(trainer)["evaluation/upright_s"] > 0
+    trainer.iterate()
+    assert trainer.drain_metrics()["diverged_worlds"] == 0
 
 
 @pytest.mark.skipif(bool(engines.missing("isaaclab")), reason=engines.missing("isaaclab"))
