@@ -112,7 +112,7 @@ class PlainObjective(Objective):
         anchor = now.anchor * self.as_collected("match", batch)[:, None]
         _, instructions, guide = self.given("match", NOW, batch, latents)
         squares = self.anchor_weights * (self.mean_action("match", NOW, batch, latents) - anchor) ** 2
-        distance = squares[:, 12:].sum(1) + squares[:, :12].sum(1) * (1 - guide[:, INTENT_FLAG])
+        distance = squares[:, 12:].sum(1) + self.guidance * squares[:, :12].sum(1) * (1 - guide[:, INTENT_FLAG])
         if batch.intents is not None:
             m = len(batch.intents)
             told = instructions[:m].clone()
@@ -124,7 +124,7 @@ class PlainObjective(Objective):
             loss = loss + config.distillation * (gap[:, :12] ** 2).sum() / max(1, len(gap))
         loss = loss + (torch.where(guide[:, GUIDED_FLAG] > 0, 1, 0.1) * distance).mean()
         change = self.mean_action("fb", NOW, batch, latents)[:, :12] - now.sensed[:, 0, 64:76] / 5
-        loss = loss + config.smoothness * (change**2).sum(1).mean()
+        loss = loss + config.smoothness * self.guidance * (change**2).sum(1).mean()
         if config.scale_by_fb:
             loss = loss * size
 

@@ -84,7 +84,7 @@ class ValueWeights:
 class LearnerConfig:
     """The update."""
 
-    batch: int = 512
+    batch: int = 1024
     """Replay transitions per update."""
     windows: int = 16
     """Eight-frame clip windows per update."""
@@ -106,6 +106,8 @@ class LearnerConfig:
     """Share of the values' gradient that reaches the waist and arms, where it is mostly the critics' error."""
     smoothness: float = 1.0
     """Weight of the squared change of leg actions. Beyond the slew limit, no critic can tell actions apart."""
+    least_guidance: float = 0.3
+    """The legs' anchor and smoothness fall with the critics' rate, to this share: later they hold the actor back."""
     distillation: float = 0.5
     """Weight of making leg actions under a clip's one-second mean latent like those that track it."""
     estimator_weight: float = 15.0
@@ -164,7 +166,8 @@ class LearnerConfig:
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
         non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition", "smoothness")
         non_negative(self, "distillation", "weight_decay", "huber", "estimator_weight")
-        shares(self, "upper_influence", "coolest", "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
+        shares(self, "upper_influence", "least_guidance", "coolest")
+        shares(self, "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
         for name in ("discount", "adam_beta2"):
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}")
         require(

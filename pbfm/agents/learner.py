@@ -104,6 +104,7 @@ class Learner(Stateful):
         share = self.warmth * min(1.0, (self.updates + 1) / _EASING_UPDATES if self.inherited_updates else 1.0)
         self.optimisers.values.rate.fill_(config.critic_rate * share)
         self.optimisers.perception.rate.fill_(config.perception_rate * share)
+        self.objective.guidance.fill_(max(config.least_guidance, self.warmth))
         # The slower actor averages over the critics' passing errors, and does not chase them.
         self.optimisers.actor.rate.fill_(config.actor_rate * share * self.warmth**0.5)
 

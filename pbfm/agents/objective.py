@@ -78,6 +78,8 @@ class Objective(nn.Module):
         self.anchor_weights = nn.Buffer(
             scale * torch.where(leg, config.leg_anchor, config.upper_anchor), persistent=False
         )
+        self.guidance = nn.Buffer(torch.ones(()), persistent=False)
+        """The share of the legs' anchor and smoothness that is in force. The learner lowers it."""
         self.legs = nn.Buffer(leg.float(), persistent=False)
         self.influence = nn.Buffer(torch.where(leg, 1.0, config.upper_influence), persistent=False)
 
@@ -170,13 +172,14 @@ class Objective(nn.Module):
         distance = means[-1] - now.anchor * views[-1].collected[:, None]
         held = torch.where(views[-1].rows("match") > 0, 1.0, _UNGUIDED_ANCHOR)
         free = views[-1].guide[0][:, INTENT_FLAG, None] * self.legs  # an intent names no phase of the gait
-        metrics["loss/anchor"] = (held * (distance.square() * self.anchor_weights * (1 - free)).sum(1)).mean()
+        weights = self.anchor_weights * (1 - free) * torch.where(self.legs > 0, self.guidance, 1.0)
+        metrics["loss/anchor"] = (held * (distance.square() * weights).sum(1)).mean()
         if batch.intents is not None:
             metrics["loss/distillation"] = self._distillation(batch.intents, percept, views[-1], means[-1].detach())
             loss = loss + config.distillation * metrics["loss/distillation"]
         change = means[0] - now.sensed[:, 0, features.PROPRIO_SIZE :] / g1.ACTION_GAIN
         metrics["loss/roughness"] = change[:, : g1.NUM_LEG_JOINTS].square().sum(1).mean()
-        loss = loss + metrics["loss/anchor"] + config.smoothness * metrics["loss/roughness"]
+        loss = loss + metrics["loss/anchor"] + config.smoothness * self.guidance * metrics["loss/roughness"]
         if config.scale_by_fb:
             loss = loss * size
 

@@ -137,7 +137,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _plot(groups: Groups) -> str:
-    keys = measures(groups)[:_PLOTTED_MEASURES]
+    keys = [key for key in measures(groups) if key != "impulse_ns"][:_PLOTTED_MEASURES]
     if len(groups) > _PLOTTED_GROUPS or not keys:
         return ""
     figure = Figure(figsize=(11, 0.9 + 0.26 * len(groups)), layout="constrained")

@@ -16,7 +16,7 @@ class CollectionConfig:
 
     replay: int = 300_000
     """Steps that replay holds. Multi-step returns go stale, so more is not better."""
-    steps_per_update: int = 256
+    steps_per_update: int = 512
     """Steps collected for each update."""
     warm_up: int = 20_000
     """Steps in replay before updates begin, also after a resume without replay."""
@@ -33,7 +33,7 @@ class CollectionConfig:
     mirror: bool = True
     """Train on each clip's left-right mirror image too."""
     varied: float = 0.6
-    """Share of the time in which a clip's arms drift from their paths; and the same for the bend of its knees."""
+    """Share of the time in which a clip's arms and waist drift from their paths; and the same for its knees."""
 
     def __post_init__(self) -> None:
         positive(self, "replay", "steps_per_update", "warm_up")
@@ -81,7 +81,7 @@ class TrainConfig:
 
     steps: int = 20_000_000
     """The run's total, over all worlds and all resumes."""
-    num_envs: int = 256
+    num_envs: int = 512
     """Parallel worlds. Like replay and the batch, this is per process."""
     sim: Engine = "mujoco"
     """The physics engine."""

@@ -14,6 +14,9 @@ from pbfm.robot.kinematics import Kinematics
 _KNOT_SECONDS = 3.0
 _ARM_LOW, _ARM_HIGH = np.array([[-0.9, 0.0, -0.5, -0.7, -1.4, -0.5, -0.5], [0.5, 0.6, 0.5, 0.7, 0.5, 0.5, 0.5]])
 """Offsets of the left arm's joints (rad). The shoulder only rolls outwards, away from the trunk."""
+_WAIST = np.array([0.25, 0.1, 0.1])
+_FAR, _FAR_SHARE = 3.0, 0.25
+"""Some offsets are this many times as large. A policy that has never held its arms overhead falls when it does."""
 _KNEE_LOW, _KNEE_HIGH = -0.5, 0.3
 _UPRIGHT = (0.55, 0.7)  # pelvis heights (m) between which variation fades in: on the floor, limbs bear weight
 
@@ -34,11 +37,13 @@ def training_clips(clips: Sequence[Clip], mirror: bool, share: float, robot: g1.
 
 
 def _drift(clip: Clip, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Offsets (T, 29) by which arms leave their paths, and both knees bend or straighten."""
+    """Offsets (T, 29) by which arms and waist leave their paths, and both knees bend or straighten."""
     knots = int(clip.seconds / _KNOT_SECONDS) + 2
     left, right = np.zeros((2, knots, g1.NUM_JOINTS))
     for side in (left, right):
+        side[:, 12:15] = rng.uniform(-_WAIST, _WAIST, (knots, 3)) / 2
         side[:, 15:22] = rng.uniform(_ARM_LOW, _ARM_HIGH, (knots, 7))
+        side *= np.where(rng.random((knots, 1)) < _FAR_SHARE, _FAR, 1.0)
     offsets = (left + right[:, g1.MIRROR_ORDER] * g1.MIRROR_SIGN) * (rng.random((knots, 1)) < share)
     offsets[:, [3, 9]] = rng.uniform(_KNEE_LOW, _KNEE_HIGH, (knots, 1)) * (rng.random((knots, 1)) < share)
     drift = PchipInterpolator(np.arange(knots) * _KNOT_SECONDS, offsets)(np.arange(len(clip.qpos)) / clip.fps)
@@ -48,7 +53,7 @@ def _drift(clip: Clip, share: float, rng: np.random.Generator) -> np.ndarray:
     low, high = np.minimum(g1.JOINT_LIMITS[:, 0] + 0.1, joints), np.maximum(g1.JOINT_LIMITS[:, 1] - 0.1, joints)
     drift = np.clip(joints + drift, low, high) - joints
     drift[:, [0, 6]] = drift[:, [4, 10]] = -drift[:, [3, 9]] / 2  # so that the foot stays level, and under the hip
-    return drift
+    return np.clip(joints + drift, low, high) - joints
 
 
 def _lower_foot(qpos: np.ndarray, kinematics: Kinematics) -> np.ndarray:

@@ -35,6 +35,7 @@ def test_losses_and_gradients_equal_the_plain_transcription(trainer):
     torch.manual_seed(0)
     for weight in fast.parameters():
         weight.data += 0.1 * torch.randn_like(weight)  # so that targets differ, and no output is near zero
+    fast.guidance.fill_(0.6)
     plain = copy.deepcopy(fast)
     plain.__class__ = PlainObjective
     batch = trainer.sample(True, trainer.random)

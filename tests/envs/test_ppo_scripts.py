@@ -27,7 +27,7 @@ FLAT = EnvConfig(terrain=TerrainConfig(("flat",), (0,)))
 def untrained(monkeypatch):
     torch.manual_seed(0)
     model = ModelConfig()
-    policy = Policy(FLAT, model, Actor(model, FLAT), Backward(model, FLAT), torch.zeros(0, 71))
+    policy = Policy(FLAT, model, Actor(model, FLAT), Backward(model, FLAT), Policy.load("builtin").states)
     monkeypatch.setattr(Policy, "load", lambda *_: policy)
     return policy
 
