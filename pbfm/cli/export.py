@@ -1,5 +1,6 @@
 """`pbfm export`."""
 
+import gc
 from pathlib import Path
 
 import tyro
@@ -26,4 +27,5 @@ def export(policy: str, /, out: Path, motions: tuple[Path, ...] = (), fps: float
 
 
 def main(args: list[str]) -> None:
+    gc.set_threshold(100_000)  # tracing makes so many objects that collecting them took a fifth of the time
     tyro.cli(export, prog="pbfm export", args=args)

@@ -35,7 +35,8 @@ class TrackingVectorEnv(gymnasium.vector.VectorEnv):
         """`motions` are files or folders; by default, the starter set. `fps` is for files that store none."""
         require(num_envs > 0, f"the number of environments must be more than 0, not {num_envs}")
         self.num_envs, self.config = num_envs, config
-        self._clips = clips_or_starter([motions] if isinstance(motions, Path | str) else motions, fps)
+        paths = [motions] if isinstance(motions, Path | str) else motions
+        self._clips = clips_or_starter(list(map(Path, paths)), fps)
         self._tracking: Tracking | None = None
         sample = Tracking(config, self._clips[:1], 1, 0).reset().observation
         self.single_observation_space = spaces.Dict({name: _space(x[0]) for name, x in sample.items()})

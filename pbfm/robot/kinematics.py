@@ -10,7 +10,6 @@ from pbfm.robot import g1
 from pbfm.robot.rotations import heading, quat_to_matrix, rotate_xy
 
 BODY_NAMES = (*g1.LINK_NAMES, "head")
-HEAD = len(g1.LINK_NAMES)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,11 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from pbfm.robot import features, g1
-from pbfm.robot.kinematics import HEAD, Kinematics
+from pbfm.robot.kinematics import BODY_NAMES, Kinematics
 from pbfm.robot.model import robot_spec
 from pbfm.robot.rotations import quat_about, quat_multiply, rotate_xy
+
+HEAD = BODY_NAMES.index("head")
 
 
 @pytest.fixture
