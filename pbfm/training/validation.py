@@ -13,7 +13,9 @@ from pbfm.evaluation.config import EvalConfig
 from pbfm.evaluation.controller import PolicyController
 from pbfm.evaluation.metrics import Trajectory, tracking_metrics
 from pbfm.evaluation.rollouts import Rollouts, Trial
-from pbfm.motions.library import PIECE_FRAMES
+from pbfm.motions.clip import Clip
+from pbfm.motions.library import LOOK_AHEAD, PIECE_FRAMES, MotionLibrary
+from pbfm.prompts.motion import policy_library
 from pbfm.robot import g1
 from pbfm.terrains.config import TerrainConfig
 from pbfm.training.trainer import Trainer
@@ -66,6 +68,12 @@ def _trial(trainer: Trainer, piece: int, family: str, row: int) -> Trial:
     return Trial(int(library.piece_start[piece]), min(int(library.piece_length[piece]), PIECE_FRAMES), family, row)
 
 
+def _clip(library: MotionLibrary, trial: Trial) -> Clip:
+    """The frames that a trial follows, and those that its last latent describes."""
+    last = min(trial.frame + trial.steps + LOOK_AHEAD + 1, int(library.last[trial.frame]))
+    return Clip("piece", library.qpos[trial.frame : last + 1].double().cpu().numpy(), g1.CONTROL_HZ)
+
+
 def _roll(trainer: Trainer, trials: list[Trial], terrain: TerrainConfig) -> tuple[Trajectory, Tensor]:
     """All the trials at once. Also returns every fifth step's joint angles (T / 5, N, 29)."""
     config, joints = trainer.config, []
@@ -74,7 +82,10 @@ def _roll(trainer: Trainer, trials: list[Trial], terrain: TerrainConfig) -> tupl
         if step % _EVERY == 0:
             joints.append(seen.bodies.qpos[:, 7:].clone())
 
+    # Latents for the whole library would take gigabytes, so the trials get a library of their own.
+    library = policy_library(trainer.policy, [_clip(trainer.library, trial) for trial in trials])
+    trials = [trial._replace(frame=frame) for trial, frame in zip(trials, library.starts.tolist(), strict=True)]
     settings = EvalConfig(seed=config.seed, num_envs=len(trials), sim=beside(config.sim))
-    rollouts = Rollouts(PolicyController(trainer.policy), trainer.library, terrain, len(trials), settings)
+    rollouts = Rollouts(PolicyController(trainer.policy), library, terrain, len(trials), settings)
     ((_, trajectory),) = rollouts.run(trials, watch=watch)
     return trajectory, torch.stack(joints)
