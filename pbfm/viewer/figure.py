@@ -35,7 +35,7 @@ class Figure:
     def __init__(self, robot: g1.Robot, meshes: Path | None = None) -> None:
         shapes = _visual_meshes(meshes) if meshes else _capsules(robot)
         self.parts = [
-            Part(link, trimesh.util.concatenate(own), DARK if any(word in name for word in _DARK_LINKS) else LIGHT)
+            Part(link, joined(own), DARK if any(word in name for word in _DARK_LINKS) else LIGHT)
             for link, name in enumerate(g1.LINK_NAMES)
             if (own := [mesh for owner, mesh in shapes if owner == name])
         ]
@@ -47,6 +47,11 @@ class Figure:
         links = [part.link for part in self.parts]
         rotation = quat_to_matrix(quat_about(2, bodies.heading)) @ bodies.rotation[0, links]
         return bodies.to_world(bodies.position)[0, links].numpy(), rotation.numpy()
+
+
+def joined(meshes: list[trimesh.Trimesh]) -> trimesh.Trimesh:
+    vertices, faces = trimesh.util.append_faces([mesh.vertices for mesh in meshes], [mesh.faces for mesh in meshes])
+    return trimesh.Trimesh(vertices, faces, process=False)
 
 
 def capsule(start: ArrayLike, end: ArrayLike, radius: float) -> trimesh.Trimesh:

@@ -7,7 +7,7 @@ import numpy as np
 import trimesh
 from embreex import mesh_construction, rtcore_scene
 
-from pbfm.viewer.figure import GHOST, GHOST_OPACITY, Figure
+from pbfm.viewer.figure import GHOST, GHOST_OPACITY, Figure, joined
 from pbfm.viewer.stage import EYE, GROUND, Moment
 
 _floats = partial(np.array, dtype=np.float32)
@@ -59,7 +59,7 @@ class RayTracer:
     def __init__(self, figure: Figure, ground: trimesh.Trimesh, size: tuple[int, int]) -> None:
         """`size` is the width and height in pixels."""
         self.figure, self.size, self.ground = figure, size, Solid(ground.vertices, ground.faces)
-        self._faces = trimesh.util.concatenate([part.mesh for part in figure.parts]).faces
+        self._faces = joined([part.mesh for part in figure.parts]).faces
         self._colours = _floats([part.colour for part in figure.parts for _ in part.mesh.faces])
         ahead = -EYE / np.linalg.norm(EYE)
         right = np.cross(ahead, (0, 0, 1)) / np.linalg.norm(ahead[:2])

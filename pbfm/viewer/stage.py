@@ -9,6 +9,7 @@ from matplotlib import colormaps
 
 from pbfm.robot import g1
 from pbfm.terrains.map import TerrainMap
+from pbfm.viewer.figure import joined
 
 FRAME_HZ = 25
 STEPS_PER_FRAME = g1.CONTROL_HZ // FRAME_HZ
@@ -59,7 +60,7 @@ def ground_mesh(terrain: TerrainMap) -> trimesh.Trimesh:
     """The map among copies of itself. A robot that leaves it re-enters opposite, and so seems to walk on."""
     vertices = terrain.mesh.vertices.clip((0, 0, -np.inf), (*terrain.size, np.inf))
     copies = (vertices + np.append(terrain.size * (x, y), 0) for x in _COPIES for y in _COPIES)
-    return trimesh.util.concatenate([trimesh.Trimesh(copy, terrain.mesh.faces, process=False) for copy in copies])
+    return joined([trimesh.Trimesh(copy, terrain.mesh.faces, process=False) for copy in copies])
 
 
 def depth_picture(depth: np.ndarray, scale: int) -> np.ndarray:
