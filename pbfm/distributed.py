@@ -40,6 +40,8 @@ def largest(*values: float) -> list[float]:
 @contextmanager
 def process_group(device: str) -> Iterator[None]:
     """Join the other processes, if torchrun started any. The device `cuda` then means each one's own GPU."""
+    if device.startswith("cuda:"):
+        torch.cuda.set_device(device)  # new streams and graphs belong to the current device
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield
         return

@@ -142,6 +142,8 @@ class LearnerConfig:
     adam_beta2: float = 0.99
     precondition: int = 512
     """Weight matrices are optimised in their gradients' eigenbasis along sides up to this size. 0 is plain Adam."""
+    turn_every: int = 100
+    """Optimiser steps between new eigenbases. On a GPU, finding them takes as long as dozens of updates."""
     fb_target_rate: float = 0.05
     """Of the targets of B, and of the network that holds F."""
     critic_target_rate: float = 0.005
@@ -155,14 +157,14 @@ class LearnerConfig:
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """Of hidden layers; losses and outputs are always fp32. `auto` is bf16 where the hardware has it."""
     compile: Literal["auto", "on", "off"] = "auto"
-    """Compile the update, and on CUDA capture it. `auto` is on for CUDA; on a CPU it needs a C++ compiler."""
+    """`auto` captures the update as a CUDA graph. `on` first compiles it, which takes minutes and a C++ compiler."""
 
     def __post_init__(self) -> None:
         positive(
             self, "windows", "horizon", "actor_every", "discriminator_every", "backward_settling", "cooling_updates"
         )
         positive(self, "actor_rate", "perception_rate", "critic_rate", "discriminator_rate")
-        positive(self, "backward_rate", "backward_boost")
+        positive(self, "backward_rate", "backward_boost", "turn_every")
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
         non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition", "smoothness")
         non_negative(self, "distillation", "weight_decay", "huber", "estimator_weight")

@@ -73,9 +73,7 @@ class Learner(Stateful):
             perception=soap(perception, config.perception_rate, decay=decay),
             discriminator=soap(nets.discriminator.parameters(), config.discriminator_rate),
         )
-        compiled = config.compile == "on" or (config.compile == "auto" and device.type == "cuda")
-        self.wrap: Callable[[Callable[[Batch], Outcome]], Callable[[Batch], Outcome]]
-        self.wrap = Graphed if compiled else lambda function: function
+        self.backend = "inductor" if config.compile == "on" else None
         self.kinds: dict[tuple[bool, bool], Callable[[Batch], Outcome]] = {}
         """The update's work on the device, by whether it trains the actor and the discriminator."""
 
@@ -110,11 +108,12 @@ class Learner(Stateful):
 
         kind = self.trains_actor, self.updates % config.discriminator_every == 0
         if kind not in self.kinds:
-            self.kinds[kind] = self.wrap(partial(self._train, *kind))
+            train = partial(self._train, *kind)
+            self.kinds[kind] = train if config.compile == "off" else Graphed(train, self.device, self.backend)
         metrics, gradients, candidates = self.kinds[kind](batch)
 
         for name, gradient in gradients.items():
-            getattr(self.optimisers, name).adapt(gradient)
+            getattr(self.optimisers, name).adapt(gradient, config.turn_every)
         if self.trains_actor:
             # The average forgets faster at first, so that a short run saves what it has learnt.
             _follow(self.averaged_actor, self.objective.actor, max(config.average_rate, 10 / (10 + self.age)))

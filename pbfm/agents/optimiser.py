@@ -13,7 +13,7 @@ from pbfm.state import Stateful
 
 _BETA1, _EPSILON = 0.9, 1e-8
 _SAMPLE_EVERY, _MEMORY = 4, 0.97
-_TURN_EVERY, _TURN_EARLY_EVERY = 100, 20
+_EARLY_STEPS, _TURN_EARLY_EVERY = 100, 20
 
 
 class _Frame(Stateful):
@@ -84,12 +84,13 @@ class Soap(Stateful):
             weight.addcmul_(frame.out_of(frame.mean / frame.square.sqrt().add_(_EPSILON * unbiased)), rate, value=-1)
 
     @torch.no_grad()
-    def adapt(self, gradients: Sequence[Tensor]) -> None:
+    def adapt(self, gradients: Sequence[Tensor], turn_every: int) -> None:
         """Take in some of the gradients, and now and then turn to their eigenvectors."""
         if self.steps % _SAMPLE_EVERY == 0:
-            turning = self.steps % (_TURN_EVERY if self.steps > _TURN_EVERY else _TURN_EARLY_EVERY) == 0
             for frame, gradient in zip(self.frames, gradients, strict=True):
                 frame.sample(gradient)
-                if turning and frame.sides:
+        if self.steps % (turn_every if self.steps > _EARLY_STEPS else _TURN_EARLY_EVERY) == 0:
+            for frame in self.frames:
+                if frame.sides:
                     frame.turn()
         self.steps += 1

@@ -1,8 +1,6 @@
 """The D435i depth camera: rays against the terrain and the robot's own limbs, then the sensor's faults."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -108,19 +106,11 @@ class DepthCamera(Stateful):
         if self.config.blind:
             depth = (origin[..., 2] - floor[worlds, None]) / (-rays[..., 2]).clamp(min=1e-6)
         else:
-            depth = self._terrain_depth(origin.expand_as(rays).contiguous(), rays)
+            depth = self.ground.cast(origin.expand_as(rays), rays, MAX_DEPTH)
 
         ends = (self.kinematics.capsule_ends(bodies)[:, self.limbs].flatten(1, 2) - position) @ rotation
         limbs = _capsule_depth(self.rays, ends[:, ::2], ends[:, 1::2], self.kinematics.capsule_radius[self.limbs])
         return torch.minimum(depth, limbs).clamp(0, MAX_DEPTH).unflatten(1, (ROWS, COLUMNS))
-
-    def _terrain_depth(self, origins: Tensor, rays: Tensor) -> Tensor:
-        cast = partial(self.ground.cast, limit=MAX_DEPTH)
-        threads = min(torch.get_num_threads(), len(rays) // _CACHED_IMAGES) if rays.is_cpu else 1
-        if threads < 2:
-            return cast(origins, rays)
-        with ThreadPoolExecutor(threads) as pool:  # Embree casts on one thread, without the interpreter lock
-            return torch.cat(list(pool.map(cast, origins.chunk(threads), rays.chunk(threads))))
 
 
 def _capsule_depth(rays: Tensor, start: Tensor, end: Tensor, radius: Tensor) -> Tensor:

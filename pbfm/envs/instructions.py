@@ -5,6 +5,7 @@ from torch import Tensor
 
 INSTRUCTION_SIZE = 6
 HEADING_FLAG, VELOCITY_FLAG = 2, 5
+_PEAK_WIDTH = 0.2
 
 
 def encode_instructions(heading_error: Tensor, has_heading: Tensor, velocity: Tensor, has_velocity: Tensor) -> Tensor:
@@ -18,8 +19,10 @@ def encode_instructions(heading_error: Tensor, has_heading: Tensor, velocity: Te
     return torch.cat([turn * has_heading[:, None], travel * has_velocity[:, None]], 1)
 
 
-def heading_reward(heading_error: Tensor) -> Tensor:
-    return heading_error.cos() - 1
+def heading_reward(heading_error: Tensor, peak: float = 0.0) -> Tensor:
+    """0 at best. `peak` is the height of a narrow bell about that."""
+    miss = heading_error.cos() - 1
+    return miss + peak * (2 * miss / _PEAK_WIDTH**2).expm1()
 
 
 def velocity_reward(velocity_error: Tensor) -> Tensor:

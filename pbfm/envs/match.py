@@ -19,6 +19,7 @@ _TERM_SIZES = {
     "foot_height": 2,
 }
 _NEED_PHASE = ("legs", "foot_position", "foot_height")
+_WIDER = 4
 ERROR_SIZE = sum(_TERM_SIZES.values())
 
 
@@ -50,6 +51,8 @@ class Match:
         ]
         return torch.cat(parts, 1) / self.widths * torch.where(has_phase[:, None], 1.0, self.phase_free)
 
-    def reward(self, errors: Tensor) -> Tensor:
-        """From 0 to 1, (N,)."""
-        return (-(errors.square() @ self.terms)).clamp(min=-30).exp() @ self.weights
+    def reward(self, errors: Tensor, wide: float = 0.0) -> Tensor:
+        """From 0 to 1, (N,). The share `wide` of it comes from wider terms."""
+        exponent = -(errors.square() @ self.terms)
+        near, far = (x.clamp(min=-30).exp() for x in (exponent, exponent / _WIDER**2))
+        return near.lerp(far, wide) @ self.weights

@@ -74,7 +74,7 @@ class TrainingTask(Stateful):
         count, device = env.count, env.device
         rank = (torch.arange(count, device=device) + 0.5) / count
         self.guided, self.strict = rank < config.guided, rank < config.strict
-        self.curriculum = Curriculum(env.terrain, count, device)
+        self.curriculum = Curriculum(env.terrain, count, device, config.open_rows)
         self.match = Match(config.match, device)
         self.anchor = Anchor(env.robot, env.motors.actions)
         self.steps = 0
@@ -134,9 +134,9 @@ class TrainingTask(Stateful):
         guide = torch.cat([errors.clamp(-4, 4), self.lag.clamp(-1, 1) / self.config.max_lag, flags], 1)
         rewards = [
             -observation.penalties.sum(1),
-            heading_reward(heading_error) * segments.has_heading,
+            heading_reward(heading_error, self.config.sharp_heading) * segments.has_heading,
             velocity_reward(velocity_error) * segments.has_velocity,
-            self.match.reward(errors) * self.guided,
+            self.match.reward(errors, self.config.wide_match) * self.guided,
         ]
         sizes = [
             difference[:, features.JOINTS].abs().mean(1),

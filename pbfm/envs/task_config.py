@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from pbfm.errors import require
-from pbfm.settings import positive, shares
+from pbfm.settings import non_negative, positive, shares
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,17 @@ class TaskConfig:
     footing: bool = True
     """Bend the legs of the match reward's and the anchor's pose to the ground under each foot."""
     match: MatchConfig = MatchConfig()
+    wide_match: float = 0.0
+    """Share of each match term that is four times as wide, so that a robot far off still gains by coming nearer."""
+    sharp_heading: float = 0.0
+    """Height of a peak, 0.2 rad wide, on the heading reward. The cosine alone barely tells small errors apart."""
+    open_rows: int = 0
+    """Terrain rows that are open from the start, for a policy that already walks. The others have to be earned."""
 
     def __post_init__(self) -> None:
         require(min(self.episode_steps, self.segment_steps, self.hold_steps) > 1, "episodes need 2 steps or more")
         positive(self, "max_lag")
-        shares(self, "guided", "strict", "lying", "goals", "intents", "dropped", "perturbed")
+        shares(self, "guided", "strict", "lying", "goals", "intents", "dropped", "perturbed", "wide_match")
+        non_negative(self, "sharp_heading", "open_rows")
         require(self.strict <= self.guided, f"strict ({self.strict}) cannot exceed guided ({self.guided})")
         require(self.goals + self.intents <= 1, "goals and intents together cannot exceed 1")

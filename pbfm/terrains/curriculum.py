@@ -13,11 +13,11 @@ DEMOTION = 0.3
 
 
 class Curriculum(Stateful):
-    """Each world keeps one family and earns its harder rows. If the map has flat ground, all start there."""
+    """Each world keeps one family and earns its harder rows. With none open, it starts on flat ground, if any."""
 
     saved = ("level",)
 
-    def __init__(self, terrain: TerrainMap, count: int, device: torch.device) -> None:
+    def __init__(self, terrain: TerrainMap, count: int, device: torch.device, open_rows: int = 0) -> None:
         families = terrain.config.families
         self.centres = torch.tensor(terrain.centres, dtype=torch.float32, device=device)
         shares = torch.tensor([FAMILY_SHARES.get(family, OWN_SHARE) for family in families]).cumsum(0)
@@ -25,7 +25,7 @@ class Curriculum(Stateful):
         self.family = torch.searchsorted(shares / shares[-1], spread).to(device)
         self.flat = families.index("flat") if "flat" in families else None
         self.lowest = 0.0 if self.flat is None else -1.0
-        self.level = torch.full((count,), self.lowest, device=device)
+        self.level = torch.full((count,), open_rows - 1.0, device=device).clamp(self.lowest, len(self.centres) - 1)
         """The hardest row open to each world; below zero, flat ground only."""
 
     def record(self, lasted: Tensor, failed: Tensor) -> None:

@@ -1,6 +1,7 @@
 """Questions about the terrain's surface: its height under points, and where rays meet it."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import numpy as np
@@ -11,20 +12,29 @@ from torch import Tensor
 
 CELL = 0.05
 """Side of the height raster's cells (m). The built-in families' steps all lie on cell edges."""
+_RAYS_PER_THREAD = 12_000  # fewer take less time than handing them over
 
 
 class EmbreeRays:
-    """Rays against a mesh on the CPU."""
+    """Rays against a mesh on the CPU, with as many threads as torch has."""
 
     def __init__(self, mesh: trimesh.Trimesh) -> None:
         self._scene = rtcore_scene.EmbreeScene(robust=True)
         mesh_construction.TriangleMesh(self._scene, mesh.vertices.astype(np.float32), mesh.faces.astype(np.int32))
+        ray = np.ones((1, 3), np.float32)
+        self._cast(ray, ray, 1.0)  # the first cast builds the scene, which threads must not race to do
+        self._pool = ThreadPoolExecutor(torch.get_num_threads())
 
     def __call__(self, origins: Tensor, directions: Tensor, limit: float) -> Tensor:
         """As `Ground.cast`, for contiguous rays (n, 3)."""
-        limits = np.full(len(origins), limit, np.float32)
-        reach = self._scene.run(origins.cpu().numpy(), directions.cpu().numpy(), dists=limits, query="DISTANCE")
-        return torch.from_numpy(reach).to(directions.device)
+        parts = max(1, min(torch.get_num_threads(), len(origins) // _RAYS_PER_THREAD))
+        rays = (np.array_split(x.cpu().numpy(), parts) for x in (origins, directions))
+        reach = (self._pool.map if parts > 1 else map)(self._cast, *rays, [limit] * parts)
+        return torch.from_numpy(np.concatenate(list(reach))).to(directions.device)
+
+    def _cast(self, origins: np.ndarray, directions: np.ndarray, limit: float) -> np.ndarray:
+        """On one thread, without the interpreter lock."""
+        return self._scene.run(origins, directions, dists=np.full(len(origins), limit, np.float32), query="DISTANCE")
 
 
 class Ground:

@@ -21,8 +21,8 @@ CHECKPOINT_FILE, REPLAY_FILE = "checkpoint.safetensors", "replay.safetensors"
 _SCORE, _AGE = "score", "updates"
 
 _FIXED = (
-    *("num_envs", "sim", "device", "seed", "model.", "collection.mirror", "learner.discount"),
-    *("learner.precondition", "env.camera.top_row", "env.camera.blind"),
+    *("num_envs", "sim", "device", "seed", "model.", "collection.mirror", "collection.tempos"),
+    *("learner.discount", "learner.precondition", "env.camera.top_row", "env.camera.blind"),
     *("env.variant", "env.features", "env.history", "env.scan.", "env.camera.period", "env.terrain."),
 )
 """Settings that give the saved state its shape or meaning. Any other may change on resume."""

@@ -34,11 +34,15 @@ class CollectionConfig:
     """Train on each clip's left-right mirror image too."""
     varied: float = 0.6
     """Share of the time in which a clip's arms and waist drift from their paths; and the same for its knees."""
+    tempos: tuple[float, ...] = (1.0,)
+    """Train on each clip at each of these speeds, with variations of its own."""
 
     def __post_init__(self) -> None:
         positive(self, "replay", "steps_per_update", "warm_up")
         non_negative(self, "random_steps", "noise", "upper_noise")
         shares(self, "noise_spread", "noise_memory", "varied")
+        sound = self.tempos and all(0.25 <= tempo <= 4 for tempo in self.tempos)
+        require(sound, f"tempos must be one or more speeds from 0.25 to 4, not {self.tempos}")
         require(self.warm_up <= self.replay, f"warm_up ({self.warm_up}) cannot exceed replay ({self.replay})")
 
 

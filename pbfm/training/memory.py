@@ -27,7 +27,8 @@ def estimate_bytes(config: TrainConfig, clips: Sequence[Clip]) -> dict[str, floa
     trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
     widths = sum(len(parameter) for parameter in trained if parameter.ndim == 2)
     sides = [side for parameter in trained if parameter.ndim == 2 for side in parameter.shape]
-    frames = sum(clip.seconds for clip in clips) * g1.CONTROL_HZ * (1 + config.collection.mirror)
+    copies = (1 + config.collection.mirror) * sum(1 / tempo for tempo in config.collection.tempos)
+    frames = copies * sum(clip.seconds for clip in clips) * g1.CONTROL_HZ
     steps = Replay.slots_for(config.collection.replay, config.num_envs, config.env) * config.num_envs
     return {
         "--collection.replay": steps * Replay.bytes_per_step(config.env, config.model),

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Overlap:
-    """On a GPU, updates go to a stream of their own. On a CPU they get a thread, if `threaded`."""
+    """Updates get a thread of their own if `threaded`, and on a GPU also a stream."""
 
     def __init__(self, device: torch.device, threaded: bool) -> None:
         self._streams = torch.get_device_module(device)
@@ -20,30 +20,32 @@ class Overlap:
 
     def __call__(self, learn: Callable[[], None], collect: Callable[[], T]) -> T:
         """Do both, and return what was collected."""
-        if self._thread:
-            learning = self._thread.submit(learn)
-            collected = collect()
-            learning.result()
-            return collected
         main = self._streams.current_stream()
         self._learning.wait_stream(main)
-        with self._streams.stream(self._learning):
-            learn()
-        collected = collect()
+        if self._thread:
+            learning = self._thread.submit(self._on_stream, learn)
+            collected = collect()
+            learning.result()
+        else:
+            self._on_stream(learn)
+            collected = collect()
         main.wait_stream(self._learning)
         return collected
+
+    def _on_stream(self, learn: Callable[[], None]) -> None:
+        with self._streams.stream(self._learning):
+            learn()
 
 
 @contextmanager
 def split_threads(device: str) -> Iterator[bool]:
-    """Give physics and a CPU learner half of torch's threads each, and say whether that was done.
+    """Share torch's threads between physics and the learner, and say whether the learner gets any.
 
-    Neither is made of operations large enough to use all the threads well.
+    On a CPU each gets half, since neither is made of operations large enough to use them all well.
     """
     threads = torch.get_num_threads()
-    split = device == "cpu" and threads > 1
-    torch.set_num_threads(threads // 2 if split else threads)
+    torch.set_num_threads(max(threads // 2, 1) if device == "cpu" else threads)
     try:
-        yield split
+        yield device != "cpu" or threads > 1
     finally:
         torch.set_num_threads(threads)

@@ -1,6 +1,5 @@
 """Named values of the one config tree."""
 
-from dataclasses import replace
 from typing import Literal
 
 from pbfm.agents.config import LearnerConfig, ModelConfig, ValueWeights
@@ -14,26 +13,24 @@ CPU = TrainConfig()
 
 GPU = TrainConfig(
     steps=150_000_000,
-    num_envs=4096,
-    env=EnvConfig(
-        history=4,
-        physics=PhysicsConfig(substeps=4),
-        scan=ScanConfig(x=(-0.3, 1.2), y=(-0.4, 0.4), shape=(16, 7)),
-        randomisation=RandomisationConfig(gains=0.2, torque=0.03, joint_offset=0.02, delay=1.0, push=0.5),
+    num_envs=8192,
+    env=EnvConfig(randomisation=RandomisationConfig(gains=0.15, torque=0.02, joint_offset=0.02, delay=0.75, push=0.7)),
+    task=TaskConfig(guided=0.98, strict=0.9, goals=0.14, intents=0.2, wide_match=0.25, sharp_heading=0.1),
+    model=ModelConfig(actor=(1024, 640, 384), trunk=(1024, 1024, 768), estimator=(512, 256)),
+    learner=LearnerConfig(
+        batch=8192,
+        windows=128,
+        discount=0.98,
+        weights=ValueWeights(velocity=0.7, auxiliary=0.15),
+        huber=1.0,
+        smoothness=2.0,
+        backward_rate=1e-5,
+        precondition=1024,
+        turn_every=600,
+        reuse_depth_codes=False,
     ),
-    model=ModelConfig(
-        latent=64,
-        actor=(1024, 1024, 512),
-        trunk=(1536, 1024, 1024, 1024),
-        twins=2,
-        backward=512,
-        discriminator=(512, 512),
-        estimator=(512, 256),
-        depth_code=64,
-    ),
-    learner=replace(CPU.learner, batch=8192, windows=256, actor_rate=3e-4, perception_rate=5e-4, critic_rate=5e-4),
-    collection=replace(CPU.collection, replay=5_000_000, steps_per_update=1024, warm_up=200_000),
-    validation=ValidationConfig(every=10_000_000, scored=280, prioritised=512, priority_base=3),
+    collection=CollectionConfig(replay=3_000_000, steps_per_update=256, warm_up=100_000, noise=0.07, tempos=(1, 0.75)),
+    validation=ValidationConfig(every=30_000_000, scored=280, prioritised=0),
 )
 
 PAPER = TrainConfig(

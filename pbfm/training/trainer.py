@@ -2,13 +2,14 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 
-from pbfm.agents.batch import BatchSampler
+from pbfm.agents.batch import Batch, BatchSampler
+from pbfm.agents.graph import Graphed
 from pbfm.agents.learner import Learner
 from pbfm.agents.policy import Policy
 from pbfm.agents.replay import Replay
@@ -42,7 +43,7 @@ class Trainer(Stateful):
         self.owed = 0
         """Steps collected here that no update has yet been made for."""
         env = VectorEnv(config.env, config.num_envs, seed=self._seed(0), device=device, engine=config.sim)
-        clips = training_clips(clips, config.collection.mirror, config.collection.varied, env.robot)
+        clips = training_clips(clips, config.collection, env.kinematics)
         self.library = MotionLibrary(clips, env.robot, config.env.features, device)
         torch.manual_seed(config.seed)
         self.learner = Learner(config.learner, config.model, config.env, device)
@@ -51,6 +52,7 @@ class Trainer(Stateful):
         self.collector = Collector(config.collection, task, self.learner, self.replay)
         self.sample = BatchSampler(config.learner, config.task, self.replay, self.library)
         self.random = Sampler(self._seed(1), device)
+        self._samplers = [self._sampler(with_depth) for with_depth in (False, True)]
         self.means = Means()
         self.phases: defaultdict[str, float] = defaultdict(float)
         self._overlap = Overlap(device, threaded)
@@ -89,7 +91,7 @@ class Trainer(Stateful):
     def learn(self) -> None:
         """One update."""
         with self.timed("sample"):
-            batch = self.sample(self.learner.trains_actor, self.random)
+            batch = self._samplers[self.learner.trains_actor](None)
         with self.timed("update"):
             self.means.add(self.learner.update(batch))
 
@@ -107,6 +109,16 @@ class Trainer(Stateful):
         start = time.perf_counter()
         yield
         self.phases[phase] += time.perf_counter() - start
+
+    def _sampler(self, with_depth: bool) -> Callable[[None], Batch]:
+        def draw(_: None) -> Batch:
+            return self.sample(with_depth, self.random)
+
+        return (
+            draw
+            if self.config.learner.compile == "off"
+            else Graphed(draw, self.device, generator=self.random.generator)
+        )
 
     def _seed(self, stream: int) -> int:
         # Hashed, since torch's CPU generator reads only the low 32 bits of a seed.

@@ -1,27 +1,29 @@
-from functools import partial
+from dataclasses import replace
 
 import pytest
 import torch
 from torch.utils._pytree import tree_map_only
 
-from pbfm.agents.graph import Graphed
 from pbfm.agents.learner import Learner
 from tests.small_runs import small, trained
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
-def test_the_update_compiles_as_one_graph_that_trains_as_eager_code_does(device):
+# On the CPU, all of the compiler but its last stage, which takes minutes.
+@pytest.mark.parametrize(
+    ("device", "backend"),
+    [("cpu", "aot_eager"), *(pytest.param("cuda", x, marks=needs_cuda) for x in (None, "inductor"))],
+)
+def test_the_update_runs_as_one_graph_that_trains_as_eager_code_does(device, backend):
     # Plain Adam: eigenvectors would blow rounding differences up.
     config = small("gpu", actor_every=1, discriminator_every=1, precondition=0)
     source, learners = trained(config, 1), []
-    for _ in range(2):
+    for settings in (config.learner, replace(config.learner, compile="auto")):
         torch.manual_seed(0)
-        learners.append(Learner(config.learner, config.model, config.env, torch.device(device)))
+        learners.append(Learner(settings, config.model, config.env, torch.device(device)))
     eager, compiled = learners
-    # On the CPU, all of the compiler but its last stage, which takes minutes.
-    compiled.wrap = partial(Graphed, backend="inductor" if device == "cuda" else "aot_eager")
+    compiled.backend = backend
     for _ in range(5):
         batch = tree_map_only(torch.Tensor, lambda x: x.to(device), source.sample(True, source.random))
         torch.testing.assert_close(compiled.update(batch), eager.update(batch), rtol=1e-3, atol=1e-3)

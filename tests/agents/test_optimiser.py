@@ -17,7 +17,7 @@ def fit(largest, steps, rate=0.02):
             optimiser.step()
         else:
             soap.step(gradients := [weight.grad for weight in layer.parameters()])
-            soap.adapt(gradients)
+            soap.adapt(gradients, 100)
     return layer.weight.detach(), truth
 
 
@@ -35,5 +35,5 @@ def test_a_zero_gradient_moves_nothing():
     soap = Soap([weight], 0.1, 0.99, 64)
     for _ in range(25):
         soap.step([torch.zeros(4, 6)])
-        soap.adapt([torch.zeros(4, 6)])
+        soap.adapt([torch.zeros(4, 6)], 100)
     assert torch.equal(weight, torch.ones(4, 6))
