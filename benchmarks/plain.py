@@ -89,7 +89,11 @@ class PlainObjective(Objective):
                 if head == "auxiliary":
                     reward = reward / self.penalty_scale.deviation
                 goes_on = ~run.lost if head == "match" else 1
-                y = reward + run.discount * goes_on * self.next_value(head, batch, latents).min(0).values[:, 0]
+                later = self.next_value(head, batch, latents).min(0).values[:, 0]
+                if config.bounded_values:
+                    low, high = {"style": (-13.8, 13.8), "match": (0, 1)}.get(head, (-torch.inf, 0))
+                    later = later.clamp(low / (1 - config.discount), high / (1 - config.discount))
+                y = reward + run.discount * goes_on * later
             share = (weight / max(weights.values())) ** 2 if self.model.shared_trunk else 1
             for q in self.value(head, NOW, run.now.action, batch, latents):
                 error, bend = (q[:, 0] - y).abs(), config.huber

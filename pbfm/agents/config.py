@@ -71,7 +71,7 @@ class ValueWeights:
     style: float = 0.005
     auxiliary: float = 0.12
     heading: float = 1.0
-    velocity: float = 0.5
+    velocity: float = 0.8
     match: float = 1.0
     """At 0 there is no match critic, and no critic sees the clip."""
 
@@ -96,6 +96,8 @@ class LearnerConfig:
     weights: ValueWeights = ValueWeights()
     huber: float = 0.4
     """A critic's error counts linearly beyond this size, so that falls do not drown small differences. 0 is off."""
+    bounded_values: bool = True
+    """Bootstrap only from values that the rewards can add up to. Unchecked, a critic can run away within seconds."""
     scale_by_fb: bool = False
     """Multiply the actor's value terms by the size of Q_FB, as published."""
     leg_anchor: float = 0.8

@@ -23,6 +23,10 @@ from pbfm.robot import features, g1
 
 MAX_LOGIT = 13.8
 _UNGUIDED_ANCHOR = 0.1
+_REWARD_RANGES = dict.fromkeys(REWARD_NAMES, (-torch.inf, 0.0)) | {
+    "match": (0.0, 1.0),
+    "style": (-MAX_LOGIT, MAX_LOGIT),
+}
 Metrics = dict[str, Tensor]
 T = TypeVar("T")
 
@@ -144,7 +148,7 @@ class Objective(nn.Module):
             for head, value in values.items():
                 # Only the match value ends with a fall. Every other one bootstraps through every boundary.
                 discount = transitions.discount * ~transitions.lost if head == "match" else transitions.discount
-                target = rewards[head] + discount * following[head].amin(0)[:, 0]
+                target = rewards[head] + discount * self._bounded(head, following[head].amin(0)[:, 0])
                 rows = self._view_of(head, views).rows(head)
                 terms[head] = losses.masked_mean(losses.td_loss(value[..., 0], target, config.huber), rows).sum()
                 total = total + self._trunk_share(head) * terms[head]
@@ -229,6 +233,10 @@ class Objective(nn.Module):
     @staticmethod
     def _view_of(head: str, per_view: list[T]) -> T:
         return per_view[-1 if head in COLLECTED_HEADS else 0]
+
+    def _bounded(self, head: str, value: Tensor) -> Tensor:
+        low, high = (reward / (1 - self.config.discount) for reward in _REWARD_RANGES[head])
+        return value.clamp(low, high) if self.config.bounded_values else value
 
     def _trunk_share(self, head: str) -> float:
         """In a shared trunk, a critic's errors count as much as they would mislead the actor."""

@@ -1,10 +1,10 @@
 """Settings of the training task. Defaults are those of the `cpu` preset."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pbfm.errors import require
-from pbfm.settings import non_negative, positive, shares
+from pbfm.settings import IF_ABSENT, non_negative, positive, shares
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class TaskConfig:
     match: MatchConfig = MatchConfig()
     wide_match: float = 0.0
     """Share of each match term that is four times as wide, so that a robot far off still gains by coming nearer."""
-    sharp_heading: float = 0.0
+    sharp_heading: float = field(default=0.06, metadata={IF_ABSENT: 0.0})
     """Height of a peak, 0.2 rad wide, on the heading reward. The cosine alone barely tells small errors apart."""
     open_rows: int = 0
     """Terrain rows that are open from the start, for a policy that already walks. The others have to be earned."""

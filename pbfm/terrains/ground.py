@@ -28,7 +28,10 @@ class EmbreeRays:
     def __call__(self, origins: Tensor, directions: Tensor, limit: float) -> Tensor:
         """As `Ground.cast`, for contiguous rays (n, 3)."""
         parts = max(1, min(torch.get_num_threads(), len(origins) // _RAYS_PER_THREAD))
-        rays = (np.array_split(x.cpu().numpy(), parts) for x in (origins, directions))
+        on_host = [x.to("cpu", non_blocking=True) for x in (origins, directions)]  # so, into pinned memory
+        if origins.is_cuda:
+            torch.cuda.current_stream(origins.device).synchronize()
+        rays = (np.array_split(x.numpy(), parts) for x in on_host)
         reach = (self._pool.map if parts > 1 else map)(self._cast, *rays, [limit] * parts)
         return torch.from_numpy(np.concatenate(list(reach))).to(directions.device)
 

@@ -14,22 +14,24 @@ CPU = TrainConfig()
 GPU = TrainConfig(
     steps=150_000_000,
     num_envs=8192,
-    env=EnvConfig(randomisation=RandomisationConfig(gains=0.15, torque=0.02, joint_offset=0.02, delay=0.75, push=0.7)),
-    task=TaskConfig(guided=0.98, strict=0.9, goals=0.14, intents=0.2, wide_match=0.25, sharp_heading=0.1),
-    model=ModelConfig(actor=(1024, 640, 384), trunk=(1024, 1024, 768), estimator=(512, 256)),
+    env=EnvConfig(randomisation=RandomisationConfig(gains=0.15, delay=0.75, push=0.6)),
+    task=TaskConfig(guided=0.98, strict=0.92, goals=0.14, intents=0.2, wide_match=0.15),
+    model=ModelConfig(actor=(1024, 640, 384), trunk=(1024, 1024, 768), twins=2, estimator=(512, 256)),
     learner=LearnerConfig(
         batch=8192,
         windows=128,
-        discount=0.98,
-        weights=ValueWeights(velocity=0.7, auxiliary=0.15),
-        huber=1.0,
-        smoothness=2.0,
-        backward_rate=1e-5,
+        discount=0.975,
+        weights=ValueWeights(auxiliary=0.15),
+        huber=0.6,
+        leg_anchor=1.0,
+        upper_anchor=8.0,
+        smoothness=1.7,
         precondition=1024,
-        turn_every=600,
+        turn_every=500,
         reuse_depth_codes=False,
     ),
-    collection=CollectionConfig(replay=3_000_000, steps_per_update=256, warm_up=100_000, noise=0.07, tempos=(1, 0.75)),
+    # Each step is replayed eight times. At three times that, the critics learn its noise and mislead the actor.
+    collection=CollectionConfig(replay=2_500_000, steps_per_update=1024, warm_up=500_000, tempos=(1.0, 0.75)),
     validation=ValidationConfig(every=30_000_000, scored=280, prioritised=0),
 )
 
@@ -47,7 +49,9 @@ PAPER = TrainConfig(
             gains=0.25, torque=0.05, joint_offset=0.02, delay=0, push=0.5, push_interval=(1, 3)
         ),
     ),
-    task=TaskConfig(hold_steps=100, guided=0.5, strict=0, goals=0, intents=0, dropped=0, perturbed=0, footing=False),
+    task=TaskConfig(
+        hold_steps=100, guided=0.5, strict=0, goals=0, intents=0, dropped=0, perturbed=0, footing=False, sharp_heading=0
+    ),
     model=ModelConfig(
         latent=256,
         constant_feature=False,
@@ -74,6 +78,7 @@ PAPER = TrainConfig(
         relabel=0.8,
         weights=ValueWeights(fb=1, style=0.01, auxiliary=0.02, heading=0.002, velocity=0.002, match=0),
         huber=0,
+        bounded_values=False,
         estimator_weight=1,
         scale_by_fb=True,
         leg_anchor=0,
