@@ -21,6 +21,13 @@ def progress_bar(title: str, total: float, shown: bool = True) -> Iterator[Calla
         yield lambda done: bar.update(task, completed=done)
 
 
+@contextmanager
+def progress_count(title: str, total: int, things: str) -> Iterator[Callable[[int], None]]:
+    """A `progress_bar` that, off a terminal, prints a line such as "3 of 8 trials" each time."""
+    with progress_bar(title, total) as show:
+        yield show if console.is_terminal else lambda done: console.print(f"{done} of {total} {things}")
+
+
 def tracked(items: Sequence[T], title: str) -> Iterable[T]:
     """`items`, with a bar on terminals that goes when they are done."""
     return track(items, title, console=console, transient=True, disable=not console.is_terminal)

@@ -17,7 +17,7 @@ from pbfm.evaluation.rollouts import Rollouts, Shove, Trial
 from pbfm.evaluation.statistics import Row, halfway_force
 from pbfm.evaluation.windows import Windows
 from pbfm.motions.clip import Clip
-from pbfm.progress import console, progress_bar
+from pbfm.progress import progress_count
 from pbfm.robot import g1
 from pbfm.terrains.config import TerrainConfig
 
@@ -105,14 +105,12 @@ def _sweep(
 def _search(batches: Iterable[list[Row]], directions: list[str], push: PushConfig, out: Path) -> Summary:
     """By direction, the force at which half the trials fall or fail to recover. None: above the search."""
     forces, failed = [], []
-    with progress_bar("searching", len(directions) * push.search_trials) as show:
+    with progress_count("searching", len(directions) * push.search_trials, "trials of the force search") as show:
         for rows in batches:
             append_rows(out / SEARCH_FILE, rows)
             forces += [row["force_n"] for row in rows]
             failed += [not row["upright_recovered"] for row in rows]
             show(len(forces))
-            if not console.is_terminal:
-                console.print(f"{len(forces)} of {len(directions) * push.search_trials} trials of the force search")
     size = push.search_trials
     return {
         name: halfway_force(forces[i * size : (i + 1) * size], failed[i * size : (i + 1) * size])

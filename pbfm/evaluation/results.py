@@ -15,7 +15,7 @@ from torch import Tensor
 from pbfm.evaluation.report import write_report
 from pbfm.evaluation.rollouts import Trial
 from pbfm.evaluation.statistics import Row, Tally
-from pbfm.progress import console, progress_bar
+from pbfm.progress import progress_count
 
 SUMMARY_FILE, TRIALS_FILE, SEARCH_FILE, REPORT_FILE = "summary.json", "trials.csv", "search.csv", "report.html"
 Summary = dict[str, Any]
@@ -95,15 +95,13 @@ class Results:
     def recording(self, out: Path, expected: int) -> Iterator[Callable[[Sequence[Row]], None]]:
         """Yields the function that takes finished trials. However the block ends, they are all reported."""
         clear(out)
-        with progress_bar("evaluating", expected) as show:
+        with progress_count("evaluating", expected, "trials") as show:
 
             def record(rows: Sequence[Row]) -> None:
                 append_rows(out / TRIALS_FILE, rows)
                 for row in rows:
                     self.add(row)
                 show(self._finished)
-                if not console.is_terminal:
-                    console.print(f"{self._finished} of {expected} trials")
 
             self.about["complete"] = False
             try:

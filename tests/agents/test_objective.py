@@ -60,6 +60,16 @@ def test_a_time_limit_ends_no_value_and_a_fall_only_that_of_the_match():
     assert [name for name in going if going[name] != ended[name]] == ["loss/match"]
 
 
+@pytest.mark.parametrize("bounded", [True, False])
+def test_a_target_network_that_has_run_away_misleads_no_bounded_critic(bounded):
+    trainer = trained(small(bounded_values=bounded))
+    nets, batch = trainer.learner.objective, trainer.sample(True, trainer.random)
+    nets.target_values[0].twins[0].layers[-1].bias.add_(1000)
+    losses = nets.value_loss(batch, nets.prepare(batch))[1]
+    for head in ("style", "auxiliary", "heading", "velocity", "match"):
+        assert (losses[f"loss/{head}"] < 500) == bounded, head
+
+
 def test_the_estimate_is_trained_by_its_own_error_alone(trainer):
     actor, batch = trainer.learner.objective.actor, trainer.sample(True, trainer.random)
     now = batch.transitions.now

@@ -9,9 +9,10 @@ from pbfm.envs.anchor import Anchor
 from pbfm.envs.config import NOMINAL, EnvConfig
 from pbfm.envs.env import VectorEnv
 from pbfm.envs.instructions import encode_instructions, heading_reward, velocity_reward
+from pbfm.envs.match import ERROR_SIZE, Match
 from pbfm.envs.segments import TRACK, draw_segments
 from pbfm.envs.task import REWARD_NAMES, TrainingTask
-from pbfm.envs.task_config import TaskConfig
+from pbfm.envs.task_config import MatchConfig, TaskConfig
 from pbfm.motions.clip import Clip
 from pbfm.motions.library import MotionLibrary
 from pbfm.robot import g1
@@ -115,3 +116,18 @@ def test_the_anchor_leads_by_the_torque_that_mujoco_needs_to_hold_the_arms():
     torque = robot.kp * (actions.target(action)[0].numpy() - qpos[7:])
     np.testing.assert_allclose(torque[12:], data.qfrc_bias[18:], atol=1e-3)
     np.testing.assert_allclose(torque[:12], 0, atol=1e-3)
+
+
+def test_the_heading_peak_is_a_bell_of_its_height_and_width():
+    errors = torch.tensor([0.0, -0.2, 0.2, 1.5, 2 * torch.pi])
+    bell = heading_reward(errors, 0.1) - heading_reward(errors) + 0.1
+    assert bell.tolist() == pytest.approx([0.1, 0.1 / np.e, 0.1 / np.e, 0, 0.1], abs=1e-3)
+
+
+def test_only_the_wide_match_tells_a_far_pose_from_a_farther_one():
+    match = Match(MatchConfig(), torch.device("cpu"))
+    errors = torch.tensor([0.0, 3.0, 4.0])[:, None].expand(3, ERROR_SIZE)
+    assert match.reward(errors).tolist() == pytest.approx([1, 0, 0], abs=1e-4)
+    exact, far, farther = match.reward(errors, wide=0.5)
+    assert exact == pytest.approx(1)
+    assert far > 2 * farther > 0.02

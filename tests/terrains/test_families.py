@@ -8,7 +8,8 @@ from pbfm.errors import UserError
 from pbfm.sampling import Sampler
 from pbfm.terrains.config import FAMILY_NAMES, TerrainConfig
 from pbfm.terrains.curriculum import Curriculum
-from pbfm.terrains.map import TerrainMap
+from pbfm.terrains.ground import Ground
+from pbfm.terrains.map import TILE, TerrainMap
 
 CELLS = np.meshgrid(*[np.arange(-1.975, 2, 0.05)] * 2)
 NODES = np.meshgrid(*[np.linspace(-1.9999, 1.9999, 21)] * 2)
@@ -89,3 +90,19 @@ def test_worlds_earn_rows_by_lasting_and_lose_them_by_failing_soon():
     for _ in range(5):
         curriculum.record(torch.tensor([1.0, 0.6, 0.1]), torch.tensor([False, True, True]))
     assert curriculum.level.tolist() == pytest.approx([2, 0.5, -1])
+
+
+@pytest.mark.parametrize(("open_rows", "rows"), [(0, {0}), (2, {0, 1}), (9, {0, 1, 2})])
+def test_worlds_start_on_the_rows_that_are_open(open_rows, rows):
+    terrain, cpu = TerrainMap(TerrainConfig(("flat", "slope"), (0, 4, 9))), torch.device("cpu")
+    row, family = (Curriculum(terrain, 100, cpu, open_rows).draw(Sampler(0, cpu)) // TILE).T
+    assert set(row.tolist()) == rows
+    assert family.any() == bool(open_rows)
+
+
+def test_rays_that_are_shared_among_threads_come_back_in_order(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    ground = Ground(TerrainMap(TerrainConfig(("flat",), (0,))).mesh, torch.device("cpu"))
+    origins = torch.rand(50_001, 3, generator=torch.Generator().manual_seed(0)) + 0.1
+    down = torch.tensor([0.0, 0.0, -1.0]).expand_as(origins)
+    torch.testing.assert_close(ground.cast(origins, down, 2.0), origins[:, 2])
