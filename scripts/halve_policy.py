@@ -1,4 +1,4 @@
-"""Copy a policy with its matrices in half precision, as `builtin` is shipped. It loads like any other.
+"""Copy a policy with its matrices in half precision. It loads like any other, and one of `gpu` then fits in 16 MB.
 
 python scripts/halve_policy.py POLICY OUT.safetensors
 """

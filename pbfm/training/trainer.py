@@ -111,14 +111,13 @@ class Trainer(Stateful):
         self.phases[phase] += time.perf_counter() - start
 
     def _sampler(self, with_depth: bool) -> Callable[[None], Batch]:
-        def draw(_: None) -> Batch:
-            return self.sample(with_depth, self.random)
+        sample, random = self.sample, self.random  # a closure over `self` would keep a dropped trainer's memory
 
-        return (
-            draw
-            if self.config.learner.compile == "off"
-            else Graphed(draw, self.device, generator=self.random.generator)
-        )
+        def draw(_: None) -> Batch:
+            return sample(with_depth, random)
+
+        captured = Graphed(draw, self.device, generator=random.generator)
+        return draw if self.config.learner.compile == "off" else captured
 
     def _seed(self, stream: int) -> int:
         # Hashed, since torch's CPU generator reads only the low 32 bits of a seed.
