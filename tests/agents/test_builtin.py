@@ -1,6 +1,8 @@
 """The shipped policy, on what its model card promises. Thresholds leave room for other machines' rounding."""
 
 import math
+import runpy
+from pathlib import Path
 
 import pytest
 import torch
@@ -50,3 +52,12 @@ def test_it_is_small_and_can_be_trained_on(tmp_path, policy):
     assert main(["train", "--init", "builtin", "--out", str(tmp_path), *options.split()]) == 0
     before, after = (each.actor.network.pose.weight for each in (policy, pbfm.Policy.load(tmp_path)))
     assert 0 < (after - before).abs().max() < 0.01
+
+
+def test_a_copy_in_half_precision_is_smaller_and_still_walks(tmp_path):
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "halve_policy.py"))
+    script["main"]("builtin", copy := tmp_path / "half.safetensors")
+    assert copy.stat().st_size < 0.6 * BUILTIN_FILE.stat().st_size
+    policy = pbfm.Policy.load(copy)
+    simulation = after_four_seconds(policy, [pbfm.steer(policy, heading=0.0, velocity=(0.6, 0.0))])
+    assert (simulation.observation.bodies.qpos - simulation.env.start_qpos)[0, 0] > 1.2
