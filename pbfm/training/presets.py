@@ -30,7 +30,7 @@ GPU = TrainConfig(
         turn_every=500,
         reuse_depth_codes=False,
     ),
-    # Each step is replayed eight times. At three times that, the critics learn its noise and mislead the actor.
+    # Each step is replayed eight times. At three times that, policies got worse.
     collection=CollectionConfig(replay=2_500_000, steps_per_update=1024, warm_up=500_000, tempos=(1.0, 0.75)),
     validation=ValidationConfig(every=30_000_000, scored=280, prioritised=0),
 )
