@@ -6,9 +6,13 @@ import torch
 from torch import Tensor
 
 from pbfm.agents.config import LearnerConfig
-from pbfm.agents.replay import Replay, Transitions
+from pbfm.agents.mirror import Mirror
+from pbfm.agents.model import Backward
+from pbfm.agents.replay import Replay, Step, Transitions
+from pbfm.envs.config import EnvConfig
 from pbfm.envs.instructions import encode_instructions
 from pbfm.envs.segments import INTENT, TRACK, draw_strides
+from pbfm.envs.task import GUIDED_FLAG, INTENT_FLAG, TRACK_FLAG
 from pbfm.envs.task_config import TaskConfig
 from pbfm.motions.library import LOOK_AHEAD, MotionLibrary
 from pbfm.robot import features, g1
@@ -39,8 +43,18 @@ class Batch(NamedTuple):
 class BatchSampler:
     """Draws `Batch`es from replay and from the clips."""
 
-    def __init__(self, config: LearnerConfig, task: TaskConfig, replay: Replay, library: MotionLibrary) -> None:
-        self.config, self.task, self.replay, self.library = config, task, replay, library
+    def __init__(
+        self,
+        config: LearnerConfig,
+        env: EnvConfig,
+        task: TaskConfig,
+        replay: Replay,
+        library: MotionLibrary,
+        backward: Backward,
+    ) -> None:
+        """`backward` gives mirrored rows their latents."""
+        self.config, self.task, self.replay, self.library, self.backward = config, task, replay, library, backward
+        self.mirror = Mirror(env, replay.values.device)
 
     def __call__(self, with_depth: bool, random: Sampler) -> Batch:
         config, library, n = self.config, self.library, self.config.batch
@@ -56,12 +70,26 @@ class BatchSampler:
         window = row % config.windows
         from_clip = (kind >= _GOAL_SHARE) & (kind < _GOAL_SHARE + _CLIP_SHARE)
         source = torch.where(from_clip, n + window, row + (n + config.windows) * (kind >= _GOAL_SHARE))
+        rows, mirror = transitions.rows, self.mirror
+        depth = self.replay.depth(rows[0]) if with_depth else None
+        next_depth = None if config.reuse_depth_codes and not config.mirror else self.replay.depth(rows[1])
+        intents = self._intents(rows[0, : n // 4]) if with_depth and config.distillation else None
+        if config.mirror:
+            # A latent that describes no clip has no known mirror image.
+            chosen = random.chance(0.5, n) & (transitions.now.guide[:, GUIDED_FLAG] > 0)
+            transitions = transitions._replace(
+                now=self._mirrored(transitions.now, rows[0], chosen),
+                then=self._mirrored(transitions.then, rows[1], chosen),
+                reached=mirror.features(transitions.reached, chosen),
+            )
+            depth, next_depth = (None if x is None else mirror.depth(x, chosen) for x in (depth, next_depth))
+            intents = None if intents is None else mirror.features(intents, chosen[: len(intents)])
         return Batch(
             transitions=transitions,
-            depth=self.replay.depth(transitions.rows[0]) if with_depth else None,
-            next_depth=None if config.reuse_depth_codes else self.replay.depth(transitions.rows[1]),
+            depth=depth,
+            next_depth=next_depth,
             windows=library.window(frame, stride),
-            intents=self._intents(transitions.rows[0, : n // 4]) if with_depth and config.distillation else None,
+            intents=intents,
             relabelled=relabelled,
             source=source,
             directions=random.normal(*transitions.now.latent.shape),
@@ -69,6 +97,13 @@ class BatchSampler:
             noise=(config.noise * random.normal(2, n, g1.NUM_JOINTS)).clamp(-_NOISE_CLIP, _NOISE_CLIP),
             mix=random.uniform(config.windows * LOOK_AHEAD, 1),
         )
+
+    @torch.no_grad()
+    def _mirrored(self, step: Step, rows: Tensor, chosen: Tensor) -> Step:
+        stride = TRACK * step.guide[:, TRACK_FLAG] + INTENT * step.guide[:, INTENT_FLAG]
+        window = self.mirror.features(self.library.window(self.replay.clip_frames(rows), stride.long()), chosen)
+        latent = torch.where(chosen[:, None], self.backward.describe(window), step.latent)
+        return self.mirror.step(step, chosen)._replace(latent=latent)
 
     def _intents(self, rows: Tensor) -> Tensor:
         return self.library.window(self.replay.clip_frames(rows), torch.full_like(rows, INTENT))

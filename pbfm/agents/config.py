@@ -45,6 +45,8 @@ class ModelConfig:
     estimator: tuple[int, ...] = (128, 64)
     encoder: Literal["light", "published"] = "light"
     """The depth CNN."""
+    depth_channels: int = 16
+    """Of the light CNN's first layer."""
     depth_code: int = 32
     """Size of the depth feature, and of the GRU."""
     predict_scan: bool = True
@@ -55,7 +57,7 @@ class ModelConfig:
     """The least standard deviation, so that a feature that barely varied in training is not blown up."""
 
     def __post_init__(self) -> None:
-        positive(self, "latent", "backward", "depth_code", "normaliser_floor")
+        positive(self, "latent", "backward", "depth_channels", "depth_code", "normaliser_floor")
         require(self.latent > self.constant_feature, "latent must be 2 or more, since one value is constant")
         shares(self, "normaliser_momentum")
         layers = {name: getattr(self, name) for name in ("actor", "trunk", "discriminator", "estimator")}
@@ -93,6 +95,8 @@ class LearnerConfig:
     """Steps of reward summed before bootstrapping, on rows that are not relabelled."""
     relabel: float = 0.1
     """Chance that a row's latent and instructions are replaced."""
+    mirror: bool = False
+    """Replay half of the rows as their left-right mirror images, whose depth is always encoded again."""
     weights: ValueWeights = ValueWeights()
     huber: float = 0.4
     """A critic's error counts linearly beyond this size, so that falls do not drown small differences. 0 is off."""

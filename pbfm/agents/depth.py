@@ -8,24 +8,23 @@ from pbfm.envs.config import CameraConfig
 from pbfm.envs.frames import COLUMNS, ROWS, STACK, STACK_STEPS
 from pbfm.state import Stateful
 
+STRIPS = ROWS // 3
+
 
 class _StripConvolution(nn.Module):
     """A convolution whose kernel and stride are three whole image rows: one matrix product, with no copy."""
 
-    STRIPS, CHANNELS = ROWS // 3, 16
-
-    def __init__(self) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.kernel = nn.Linear(3 * COLUMNS, self.CHANNELS)
+        self.kernel = nn.Linear(3 * COLUMNS, channels)
 
     def forward(self, images: Tensor) -> Tensor:
         # Centred, and scaled so that a stair riser is not lost beside the bias.
-        return self.kernel(images.view(len(images), self.STRIPS, -1).sub(0.5).mul_(6)).flatten(1)
+        return self.kernel(images.view(len(images), STRIPS, -1).sub(0.5).mul_(6)).flatten(1)
 
 
-def _light_cnn(outputs: int) -> nn.Sequential:
-    hidden = _StripConvolution.STRIPS * _StripConvolution.CHANNELS
-    return nn.Sequential(_StripConvolution(), nn.SiLU(), nn.Linear(hidden, outputs), nn.SiLU())
+def _light_cnn(channels: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(_StripConvolution(channels), nn.SiLU(), nn.Linear(STRIPS * channels, outputs), nn.SiLU())
 
 
 def _published_cnn(outputs: int) -> nn.Sequential:
@@ -43,7 +42,8 @@ class DepthEncoder(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.size = config.depth_code
-        self.cnn = {"light": _light_cnn, "published": _published_cnn}[config.encoder](self.size)
+        light = config.encoder == "light"
+        self.cnn = _light_cnn(config.depth_channels, self.size) if light else _published_cnn(self.size)
         self.gru = nn.GRUCell(self.size, self.size)
 
     def forward(self, stacks: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Building blocks of the networks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -43,22 +43,6 @@ def mlp(
     for index, (before, after) in enumerate(pairwise([inputs, *widths])):
         layers += [nn.Linear(before, after), *(first if first and index == 0 else [activation()])]
     return nn.Sequential(*layers, Output(widths[-1], outputs))
-
-
-def widened(saved: Mapping[str, Tensor], layers: nn.Module) -> dict[str, Tensor]:
-    """An `mlp`'s state, grown to the hidden widths of `layers`. New units copy old ones, and nothing reads them yet.
-
-    Inputs and outputs never grow, and nothing shrinks: such a state still fails to load.
-    """
-    grown, shapes = dict(saved), {name: x.shape for name, x in layers.state_dict().items()}
-    for name in grown.keys() & shapes.keys():
-        layer, shape, x = layers.get_submodule(name.split(".")[0]), shapes[name], grown[name]
-        if not isinstance(layer, Output):
-            x = x[torch.arange(max(shape[0], len(x))) % len(x)]
-        if x.ndim == 2 and name != "0.weight":
-            x = nn.functional.pad(x, (0, max(shape[1] - x.shape[1], 0)))
-        grown[name] = x
-    return grown
 
 
 def initialise(module: nn.Module, gain: float = 1.0) -> None:

@@ -91,11 +91,11 @@ SOLE_DEPTH = 0.035
 """How far the sole lies below the origin of a foot link (m)."""
 
 
-def _other_side(name: str) -> str:
+def other_side(name: str) -> str:
     return name.replace("left", "right") if "left" in name else name.replace("right", "left")
 
 
-MIRROR_ORDER = np.array([JOINT_NAMES.index(_other_side(name)) for name in JOINT_NAMES])
+MIRROR_ORDER = np.array([JOINT_NAMES.index(other_side(name)) for name in JOINT_NAMES])
 MIRROR_SIGN = np.array([1.0 if link.axis[1] else -1.0 for link in _LINKS[1:]])
 """The left-right mirror image of joint angles q is `q[..., MIRROR_ORDER] * MIRROR_SIGN`."""
 
@@ -116,7 +116,7 @@ CAPSULES = (
     Capsule("torso_link", (0.0, 0.0, 0.38), (0.0, 0.0, 0.425), 0.06),
     *_LEFT_CAPSULES,
     *(
-        Capsule(_other_side(link), (a[0], -a[1], a[2]), (b[0], -b[1], b[2]), radius)
+        Capsule(other_side(link), (a[0], -a[1], a[2]), (b[0], -b[1], b[2]), radius)
         for link, a, b, radius in _LEFT_CAPSULES
     ),
 )

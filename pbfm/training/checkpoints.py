@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from pbfm.agents.layers import widened
+from pbfm.agents.growth import grown
 from pbfm.agents.policy import BEST_FILE, LATEST_FILE, policy_file
 from pbfm.distributed import rank, world_size
 from pbfm.errors import UserError, require
@@ -96,14 +96,12 @@ def restore(trainer: Trainer, folder: Path) -> None:
 
 
 def start_from(trainer: Trainer, source: str) -> None:
-    """Take over the networks of a saved policy. The plain actor, estimator and critics may be wider than its own."""
+    """Take over the networks of a saved policy. Those of the run may be larger, as `grown` allows."""
     tensors, _ = read_tensors(policy_file(source), "policy")
     trainer.learner.inherited_updates = int(tensors.pop(_AGE))
     del tensors["states"], tensors[_SCORE]
     learner = trainer.learner
-    for prefix, layers in learner.objective.named_modules():
-        if prefix.endswith((".layers", ".estimator")):
-            tensors |= {f"{prefix}.{name}": x for name, x in widened(section(tensors, prefix), layers).items()}
+    tensors = grown(tensors, learner.objective)
     tensors |= {f"target_values.{name}": x for name, x in section(tensors, "values").items()}
     tensors |= {f"target_backward.{name}": x for name, x in section(tensors, "backward.network").items()}
     try:

@@ -104,3 +104,8 @@ class TrainConfig:
     def __post_init__(self) -> None:
         positive(self, "steps", "num_envs")
         require(0 <= self.seed < 2**32, f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
+        (right, left), across = self.env.scan.y, self.env.scan.shape[1]
+        require(
+            not self.learner.mirror or right == (-left if across > 1 else 0),
+            f"a scan of {across} columns from y = {right} to {left} has no mirror image; give --learner.no-mirror",
+        )

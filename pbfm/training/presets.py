@@ -16,11 +16,14 @@ GPU = TrainConfig(
     num_envs=8192,
     env=EnvConfig(randomisation=RandomisationConfig(gains=0.15, delay=0.75, push=0.6)),
     task=TaskConfig(guided=0.98, strict=0.92, goals=0.14, intents=0.2, wide_match=0.15),
-    model=ModelConfig(actor=(1024, 640, 384), trunk=(1024, 1024, 768), twins=2, estimator=(512, 256)),
+    model=ModelConfig(
+        actor=(1024, 640, 384), trunk=(1024, 1024, 768), twins=2, estimator=(512, 256), depth_channels=32, depth_code=64
+    ),
     learner=LearnerConfig(
         batch=8192,
         windows=128,
         discount=0.975,
+        mirror=True,
         weights=ValueWeights(auxiliary=0.15),
         huber=0.6,
         leg_anchor=1.0,

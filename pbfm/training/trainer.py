@@ -50,7 +50,8 @@ class Trainer(Stateful):
         self.replay = Replay(config.collection.replay, config.num_envs, config.env, config.model, device)
         task = TrainingTask(config.task, env, self.library)
         self.collector = Collector(config.collection, task, self.learner, self.replay)
-        self.sample = BatchSampler(config.learner, config.task, self.replay, self.library)
+        backward = self.learner.objective.backward
+        self.sample = BatchSampler(config.learner, config.env, config.task, self.replay, self.library, backward)
         self.random = Sampler(self._seed(1), device)
         self._samplers = [self._sampler(with_depth) for with_depth in (False, True)]
         self.means = Means()

@@ -110,21 +110,33 @@ def test_init_takes_over_all_networks_and_their_age(tmp_path):
 def test_init_grows_into_wider_networks_that_act_the_same_and_then_use_their_new_units(tmp_path):
     config = replace(small(), env=replace(small().env, history=1))
     first = run(tmp_path / "first", 440, config)
-    wide = replace(config, model=replace(config.model, actor=(40, 17), estimator=(16, 20), trunk=(32, 21)))
-    second = Trainer(wide, few_clips())
+    sizes = {"actor": (40, 17), "estimator": (16, 20), "trunk": (32, 21), "depth_channels": 19, "depth_code": 13}
+    second = Trainer(replace(config, model=replace(config.model, twins=2, **sizes)), few_clips())
     checkpoints.start_from(second, str(tmp_path / "first"))
     torch.testing.assert_close(actions(second.policy), actions(first.policy))
     old, new = (trainer.learner.objective.values[0].twins[0].layers for trainer in (first, second))
     inputs = torch.randn(5, old[0].in_features)
     torch.testing.assert_close(new(inputs), old(inputs))
+    twin = second.learner.objective.values[0].twins[1].layers
+    assert 0 < (twin(inputs) - old(inputs)).norm() < 0.3 * old(inputs).norm()
+    stacks = torch.randint(256, (5, 8, 18, 32), dtype=torch.uint8)
+    torch.testing.assert_close(second.policy.actor.encoder(stacks)[:, :8], first.policy.actor.encoder(stacks))
 
     while second.learner.updates < 4:
         second.iterate()
     assert second.learner.objective.actor.network.layers[2].weight[:16, 16:].all()
+    assert second.learner.objective.actor.estimator[0].weight[:, -5:].all()
 
 
 @pytest.mark.parametrize(
-    ("part", "change"), [("model", {"actor": (8, 32)}), ("model", {"actor": (16, 32, 32)}), ("env", {"history": 3})]
+    ("part", "change"),
+    [
+        ("model", {"actor": (8, 32)}),
+        ("model", {"actor": (16, 32, 32)}),
+        ("model", {"depth_code": 4}),
+        ("model", {"encoder": "published"}),
+        ("env", {"history": 3}),
+    ],
 )
 def test_init_refuses_networks_that_are_narrower_or_deeper_or_see_more(tmp_path, part, change):
     run(tmp_path, 8)
