@@ -143,6 +143,8 @@ class LearnerConfig:
     """The critics' rate falls as 1 / sqrt(1 + updates / this), and the actor's as the power 1.5 of that."""
     coolest: float = 0.25
     """The share of its first value at which the critics' rate stays. At 1 nothing cools."""
+    final_cooling: float = 0.0
+    """Share of the run's steps or minutes, at its end, over which that rate falls in a straight line to a tenth."""
     weight_decay: float = 0.1
     """Of the actor's and critics' matrices. Without it, weights that nothing needs wander and add noise."""
     adam_beta2: float = 0.99
@@ -174,7 +176,7 @@ class LearnerConfig:
         non_negative(self, "leg_anchor", "upper_anchor", "scan_weight", "fb_weight", "orthonormality")
         non_negative(self, "reconstruction", "gradient_penalty", "noise", "precondition", "smoothness")
         non_negative(self, "distillation", "weight_decay", "huber", "estimator_weight")
-        shares(self, "upper_influence", "least_guidance", "coolest")
+        shares(self, "upper_influence", "least_guidance", "coolest", "final_cooling")
         shares(self, "relabel", "fb_target_rate", "critic_target_rate", "average_rate")
         for name in ("discount", "adam_beta2"):
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}")

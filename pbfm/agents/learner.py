@@ -21,6 +21,7 @@ from pbfm.state import Stateful
 
 RECENT_LATENTS = 8192
 _EASING_UPDATES = 400
+_LAST_WARMTH = 0.1
 
 
 def uses_bf16(config: LearnerConfig, device: torch.device) -> bool:
@@ -61,6 +62,8 @@ class Learner(Stateful):
         self.updates = 0
         self.inherited_updates = 0
         """Those made on the networks before this run, if it started from a saved policy. Schedules count them."""
+        self.remaining = 1.0
+        """The share of the run that is still to come. The training loop keeps it."""
         self.recent_latents = project(torch.randn(RECENT_LATENTS, model.latent, device=device))
         """The latest candidate latents, for the worlds that follow no clip."""
 
@@ -88,8 +91,10 @@ class Learner(Stateful):
 
     @property
     def warmth(self) -> float:
-        """From 1 down to `coolest`: long steps find balance sooner, and short ones make it precise."""
-        return max(self.config.coolest, (1 + self.age / self.config.cooling_updates) ** -0.5)
+        """From 1 downwards: long steps find balance sooner, and short ones make it precise."""
+        config = self.config
+        ending = self.remaining / config.final_cooling if self.remaining < config.final_cooling else 1.0
+        return max(config.coolest, (1 + self.age / config.cooling_updates) ** -0.5) * max(ending, _LAST_WARMTH)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)

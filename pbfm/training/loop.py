@@ -54,6 +54,7 @@ def _run(trainer: Trainer, folder: RunFolder | None, minutes: float | None, stop
     with progress_bar("training", 1.0, shown=folder is not None) as show:
         while done < 1 and not stopping:
             before = trainer.steps
+            trainer.learner.remaining = 1 - (done if minutes else before / config.steps)
             trainer.iterate()
             if (turn := trainer.steps // config.validation.every) > before // config.validation.every:
                 with trainer.timed("evaluate"):

@@ -12,8 +12,8 @@ Preset = Literal["cpu", "gpu", "paper"]
 CPU = TrainConfig()
 
 GPU = TrainConfig(
-    steps=150_000_000,
-    num_envs=8192,
+    steps=250_000_000,
+    num_envs=16384,
     env=EnvConfig(randomisation=RandomisationConfig(gains=0.15, delay=0.75, push=0.6)),
     task=TaskConfig(guided=0.98, strict=0.92, goals=0.14, intents=0.2, wide_match=0.15),
     model=ModelConfig(
@@ -24,17 +24,19 @@ GPU = TrainConfig(
         windows=128,
         discount=0.975,
         mirror=True,
-        weights=ValueWeights(auxiliary=0.15),
+        weights=ValueWeights(auxiliary=0.15, velocity=1.0),
         huber=0.6,
         leg_anchor=1.0,
         upper_anchor=8.0,
         smoothness=1.7,
+        coolest=0.35,
+        final_cooling=0.5,
         precondition=1024,
         turn_every=500,
         reuse_depth_codes=False,
     ),
     # Each step is replayed eight times. At three times that, policies got worse.
-    collection=CollectionConfig(replay=2_500_000, steps_per_update=1024, warm_up=500_000, tempos=(1.0, 0.75)),
+    collection=CollectionConfig(replay=4_000_000, steps_per_update=1024, warm_up=500_000, tempos=(1.0, 0.75)),
     validation=ValidationConfig(every=30_000_000, scored=280, prioritised=0),
 )
 
