@@ -22,20 +22,26 @@ EVERYONE = torch.ones(WORLDS, dtype=torch.bool)
 ORDER, SIGN = torch.tensor(g1.MIRROR_ORDER), torch.tensor(g1.MIRROR_SIGN).float()
 
 
-def lived(config, mirrored):
-    """The last of a few steps, and its depth. The stairs are symmetric about the middle of their tile."""
-    trainer = Trainer(config, [clip.mirrored() if mirrored else clip for clip in few_clips()])
+def reflected(state, root_signs):
+    root, joints = state.tensor_split([len(root_signs)], 1)
+    return torch.cat([root * torch.tensor(root_signs), joints[:, ORDER] * SIGN], 1)
+
+
+def mirrored_trainer(trainer):
+    """With mirrored clips, starts and requests. The stairs are symmetric about the middle of their tile."""
+    other = Trainer(trainer.config, [clip.mirrored() for clip in few_clips()])
+    task, original = other.collector.task, trainer.collector.task
+    task.env.start_qpos = reflected(original.env.start_qpos, [1, -1, 1, 1, -1, 1, -1])
+    task.env.start_qpos[:, 1] += TILE
+    task.env.start_qvel = reflected(original.env.start_qvel, [1, -1, 1, -1, 1, -1])
+    asked = original.upcoming
+    task.upcoming = asked._replace(turn=-asked.turn, offset=asked.offset * torch.tensor([1, -1]))
+    return other
+
+
+def lived(trainer, mirrored):
+    """The last of a few steps, and its depth."""
     collector, task = trainer.collector, trainer.collector.task
-    if mirrored:
-        task.env.start_qpos = lived.start[0] * torch.tensor([1, -1, 1, 1, -1, 1, -1, *[1] * 29])
-        task.env.start_qpos[:, 1] += TILE
-        task.env.start_qpos[:, 7:] = lived.start[0][:, 7:][:, ORDER] * SIGN
-        task.env.start_qvel = lived.start[1] * torch.tensor([1, -1, 1, -1, 1, -1, *[1] * 29])
-        task.env.start_qvel[:, 6:] = lived.start[1][:, 6:][:, ORDER] * SIGN
-        task.upcoming = task.upcoming._replace(
-            turn=-task.upcoming.turn, offset=task.upcoming.offset * torch.tensor([1, -1])
-        )
-    lived.start = task.env.start_qpos, task.env.start_qvel
     for action in 0.1 * torch.randn(STEPS, WORLDS, 29, generator=torch.Generator().manual_seed(0)):
         collector._explore = lambda mean, a=action: a[:, ORDER] * SIGN if mirrored else a
         collector.absorb(step := collector.advance(), trainer.means)
@@ -55,7 +61,8 @@ def test_a_mirrored_step_is_that_of_the_mirrored_robot(monkeypatch, kind):
         task=replace(config.task, guided=1, strict=1, perturbed=0.5, max_lag=10),
         collection=replace(config.collection, mirror=False, varied=0),
     )
-    (step, depth), (other, other_depth) = lived(config, False), lived(config, True)
+    trainer = Trainer(config, few_clips())
+    (other, other_depth), (step, depth) = lived(mirrored_trainer(trainer), True), lived(trainer, False)
     mirrored = Mirror(config.env, CPU).step(step, EVERYONE)
     for name in set(Step._fields) - {"latent", "code"}:
         # A contact that falls a hair differently changes a whole robot, so compare the typical one.

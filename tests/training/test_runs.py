@@ -45,6 +45,13 @@ def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, preset):
     torch.testing.assert_close(resumed.replay.state(), whole.replay.state(), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize(("share", "rate"), [(0, 1e-3), (0.05, 4e-4), (0.1, 2e-4), (1, 1e-4)])
+def test_final_cooling_lowers_the_rates_in_a_straight_line_to_a_tenth(tmp_path, share, rate):
+    # The last update is made with 8 steps to go, which is 2% of the run.
+    trainer = run(tmp_path, 400, small(coolest=1, final_cooling=share, critic_rate=1e-3))
+    assert float(trainer.learner.optimisers.values.rate) == pytest.approx(rate)
+
+
 def test_updating_in_a_thread_changes_nothing():
     states = []
     for threaded in (False, True):
