@@ -6,8 +6,9 @@ Compare it with `pbfm train` and `pbfm eval tracking` on the same motions, for a
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 import tyro
@@ -24,10 +25,20 @@ from pbfm.evaluation.controller import Cue
 from pbfm.evaluation.tracking import evaluate_tracking
 from pbfm.motions.library import MotionLibrary
 from pbfm.motions.sources import clips_or_starter
-from pbfm.robot import g1
+from pbfm.robot import features, g1
 from pbfm.robot.actions import ActionMap
 
 _REPORT_SECONDS = 60
+
+
+def full_action(offset: Tensor, command: Tensor, actions: ActionMap) -> Tensor:
+    """As is usual for trackers, PPO gives offsets from the clip's coming pose, in units of `Robot.action_scale`."""
+    return command[:, features.JOINTS] / actions.scale + offset / g1.ACTION_GAIN
+
+
+class OffsetEnv(TrackingVecEnv):
+    def step(self, actions: Tensor) -> tuple[TensorDict, Tensor, Tensor, dict[str, Any]]:
+        return super().step(full_action(actions, self._last.observation["command"], self.tracking.env.motors.actions))
 
 
 class PPOController:
@@ -47,24 +58,29 @@ class PPOController:
         one = torch.ones_like(cue.frame)
         instructions = encode_instructions(cue.heading_error, one, cue.velocity, one)
         groups = self.inputs(observation, self.library.window(cue.frame, one), instructions)
-        return self.actions.target(self.actor(tensor_dict(groups)).clamp(-1, 1))
+        action = full_action(self.actor(tensor_dict(groups)), groups["command"], self.actions)
+        return self.actions.target(action.clamp(-1, 1))
 
 
-def train(env: TrackingVecEnv, minutes: float) -> PPOController:
+def train(env: TrackingVecEnv, minutes: float, stages: int) -> Iterator[PPOController]:
+    """The policy after each of `stages` equal parts of the time. The clock stops while the caller has it."""
     sensed = ["proprioception", "command"]
     config = ppo_config(
-        [*sensed, "depth"], [*sensed, "privileged"], [256, 192, 128], noise=0.1, gamma=0.97, entropy_coef=0.001
+        [*sensed, "depth"], [*sensed, "privileged"], [256, 192, 128], noise=0.4, gamma=0.97, entropy_coef=0.001
     )
     runner = OnPolicyRunner(env, config, device=env.device)
-    start, reported, steps = time.monotonic(), 0.0, 0
-    while (elapsed := time.monotonic() - start) < 60 * minutes:
-        runner.learn(1)
-        steps += config["num_steps_per_env"] * env.num_envs
-        if elapsed > reported + _REPORT_SECONDS:
-            reported, age = elapsed, env.episode_length_buf.float().mean() * g1.CONTROL_DT
-            print(f"{elapsed / 60:.0f} min, {steps:,} steps: episodes are {age:.1f} s old on average", flush=True)
-    print(f"trained for {steps:,} steps")
-    return PPOController(runner.get_inference_policy(), env.cfg)
+    elapsed, reported, steps = 0.0, 0.0, 0
+    for stage in range(1, stages + 1):
+        while elapsed < 60 * minutes * stage / stages:
+            start = time.monotonic()
+            runner.learn(1)
+            elapsed += time.monotonic() - start
+            steps += config["num_steps_per_env"] * env.num_envs
+            if elapsed > reported + _REPORT_SECONDS:
+                reported, age = elapsed, env.episode_length_buf.float().mean() * g1.CONTROL_DT
+                print(f"{elapsed / 60:.0f} min, {steps:,} steps: episodes are {age:.1f} s old on average", flush=True)
+        print(f"trained for {steps:,} steps")
+        yield PPOController(runner.get_inference_policy(), env.cfg)
 
 
 def main(
@@ -75,6 +91,7 @@ def main(
     fps: float | None = None,
     num_envs: int = 256,
     seed: int = 0,
+    stages: int = 1,
     tracking: TrackingConfig = TrackingConfig(),
     evaluation: EvalConfig = EvalConfig(),
 ) -> None:
@@ -88,14 +105,15 @@ def main(
         fps: The frame rate of files that store none.
         num_envs: Robots in training.
         seed: Of training.
+        stages: How many times to score it, at equal intervals.
     """
     torch.manual_seed(seed)
     clips = clips_or_starter(motions, fps)
     scored = clips_or_starter(eval_motions, fps) if eval_motions else clips
-    controller = train(TrackingVecEnv(clips, num_envs, tracking, seed), minutes)
-    summary = evaluate_tracking(controller, scored, out, evaluation)
-    for key in ("trials", "fall_rate", "joint_mae_rad", "velocity_error_mps", "heading_error_deg", "foot_slip_mps"):
-        print(f"{key}: {summary[key]}")
+    for controller in train(OffsetEnv(clips, num_envs, tracking, seed), minutes, stages):
+        summary = evaluate_tracking(controller, scored, out, evaluation)
+        for key in ("trials", "fall_rate", "joint_mae_rad", "velocity_error_mps", "heading_error_deg", "foot_slip_mps"):
+            print(f"{key}: {summary[key]}", flush=True)
 
 
 if __name__ == "__main__":
