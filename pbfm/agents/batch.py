@@ -70,21 +70,11 @@ class BatchSampler:
         window = row % config.windows
         from_clip = (kind >= _GOAL_SHARE) & (kind < _GOAL_SHARE + _CLIP_SHARE)
         source = torch.where(from_clip, n + window, row + (n + config.windows) * (kind >= _GOAL_SHARE))
-        rows, mirror = transitions.rows, self.mirror
+        rows = transitions.rows
         depth = self.replay.depth(rows[0]) if with_depth else None
         next_depth = None if config.reuse_depth_codes and not config.mirror else self.replay.depth(rows[1])
         intents = self._intents(rows[0, : n // 4]) if with_depth and config.distillation else None
-        if config.mirror:
-            # A latent that describes no clip has no known mirror image.
-            chosen = random.chance(0.5, n) & (transitions.now.guide[:, GUIDED_FLAG] > 0)
-            transitions = transitions._replace(
-                now=self._mirrored(transitions.now, rows[0], chosen),
-                then=self._mirrored(transitions.then, rows[1], chosen),
-                reached=mirror.features(transitions.reached, chosen),
-            )
-            depth, next_depth = (None if x is None else mirror.depth(x, chosen) for x in (depth, next_depth))
-            intents = None if intents is None else mirror.features(intents, chosen[: len(intents)])
-        return Batch(
+        batch = Batch(
             transitions=transitions,
             depth=depth,
             next_depth=next_depth,
@@ -97,8 +87,28 @@ class BatchSampler:
             noise=(config.noise * random.normal(2, n, g1.NUM_JOINTS)).clamp(-_NOISE_CLIP, _NOISE_CLIP),
             mix=random.uniform(config.windows * LOOK_AHEAD, 1),
         )
+        if config.mirror:
+            self._mirror_even_rows(batch)
+        return batch
 
     @torch.no_grad()
+    def _mirror_even_rows(self, batch: Batch) -> None:
+        """In place, and only those that follow a clip: any other latent has no known mirror image."""
+        transitions, mirror = batch.transitions, self.mirror
+        chosen = transitions.now.guide[::2, GUIDED_FLAG] > 0
+        for step, rows in zip((transitions.now, transitions.then), transitions.rows, strict=True):
+            even = Step(*(x[::2] for x in step))
+            for field, image in zip(even, self._mirrored(even, rows[::2], chosen), strict=True):
+                field.copy_(image)
+        for values, flip in (
+            (transitions.reached, mirror.features),
+            (batch.intents, mirror.features),
+            (batch.depth, mirror.depth),
+            (batch.next_depth, mirror.depth),
+        ):
+            if values is not None:
+                values[::2] = flip(values[::2], chosen[: len(values[::2])])
+
     def _mirrored(self, step: Step, rows: Tensor, chosen: Tensor) -> Step:
         stride = TRACK * step.guide[:, TRACK_FLAG] + INTENT * step.guide[:, INTENT_FLAG]
         window = self.mirror.features(self.library.window(self.replay.clip_frames(rows), stride.long()), chosen)
