@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import tyro
@@ -23,10 +22,8 @@ from pbfm.motions.retargeting.retargeter import Retargeter
 from pbfm.motions.starter import starter_clips
 from pbfm.robot import g1
 
-T = TypeVar("T")
 
-
-def timed(label: str, work: Callable[..., T], *args: object) -> T:
+def timed[T](label: str, work: Callable[..., T], *args: object) -> T:
     wall, cpu = time.perf_counter(), time.process_time()
     result = work(*args)
     print(f"{label}: {time.perf_counter() - wall:.2f} s ({time.process_time() - cpu:.2f} s of CPU)")

@@ -25,7 +25,7 @@ from pbfm.sim2real.recording import Recording
 from pbfm.sim2real.runtime import Cue, Readings, Runtime
 from pbfm.training.presets import PRESETS
 
-Stepper = Callable[[Readings, Cue, np.ndarray | None], np.ndarray]
+type Stepper = Callable[[Readings, Cue, np.ndarray | None], np.ndarray]
 STARTS = {
     "runtime": "from pbfm.sim2real.runtime import Runtime; Runtime(sys.argv[1])",
     "eager torch": "from pbfm.agents.policy import Policy; Policy.load(sys.argv[1])",

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn, track
-
-T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
@@ -28,6 +25,6 @@ def progress_count(title: str, total: int, things: str) -> Iterator[Callable[[in
         yield show if console.is_terminal else lambda done: console.print(f"{done} of {total} {things}")
 
 
-def tracked(items: Sequence[T], title: str) -> Iterable[T]:
+def tracked[T](items: Sequence[T], title: str) -> Iterable[T]:
     """`items`, with a bar on terminals that goes when they are done."""
     return track(items, title, console=console, transient=True, disable=not console.is_terminal)

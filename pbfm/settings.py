@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from pbfm.errors import require
 
-T = TypeVar("T")
 IF_ABSENT = "if_absent"
 """In a field's metadata: the value that holds for files stored before the setting existed, if not its default."""
 
@@ -24,7 +23,7 @@ non_negative = _check(lambda value: 0 <= value < float("inf"), "0 or more")
 shares = _check(lambda value: 0 <= value <= 1, "from 0 to 1")
 
 
-def from_dict(kind: type[T], values: Mapping[str, Any]) -> T:
+def from_dict[T](kind: type[T], values: Mapping[str, Any]) -> T:
     """Rebuild a dataclass tree from `dataclasses.asdict`, after its trip through JSON."""
     assert is_dataclass(kind)
     unknown = values.keys() - {field.name for field in fields(kind)}

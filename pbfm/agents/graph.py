@@ -1,18 +1,15 @@
 """Running thousands of small operations, such as a whole update with its optimiser, as one graph."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-In = TypeVar("In")
-Out = TypeVar("Out")
 
-
-class Graphed(Generic[In, Out]):
+class Graphed[In, Out]:
     """Wraps a function of nested tensors of fixed shapes, which may change other tensors in place.
 
     Every call has the effect of one call of the function. With a compiler `backend`, the first traces it below

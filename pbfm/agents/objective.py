@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -27,8 +27,7 @@ _REWARD_RANGES = dict.fromkeys(REWARD_NAMES, (-torch.inf, 0.0)) | {
     "match": (0.0, 1.0),
     "style": (-MAX_LOGIT, MAX_LOGIT),
 }
-Metrics = dict[str, Tensor]
-T = TypeVar("T")
+type Metrics = dict[str, Tensor]
 
 
 class View(NamedTuple):
@@ -231,7 +230,7 @@ class Objective(nn.Module):
         }
 
     @staticmethod
-    def _view_of(head: str, per_view: list[T]) -> T:
+    def _view_of[T](head: str, per_view: list[T]) -> T:
         return per_view[-1 if head in COLLECTED_HEADS else 0]
 
     def _bounded(self, head: str, value: Tensor) -> Tensor:

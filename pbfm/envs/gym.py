@@ -17,7 +17,7 @@ from pbfm.errors import require
 from pbfm.motions.sources import clips_or_starter
 from pbfm.robot import g1
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 class TrackingVectorEnv(gymnasium.vector.VectorEnv):

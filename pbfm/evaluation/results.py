@@ -18,7 +18,7 @@ from pbfm.evaluation.statistics import Row, Tally
 from pbfm.progress import progress_count
 
 SUMMARY_FILE, TRIALS_FILE, SEARCH_FILE, REPORT_FILE = "summary.json", "trials.csv", "search.csv", "report.html"
-Summary = dict[str, Any]
+type Summary = dict[str, Any]
 
 
 def trial_rows(trials: Sequence[Trial], label: Callable[[Trial], Row], measured: Mapping[str, Tensor]) -> list[Row]:

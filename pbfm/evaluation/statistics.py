@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri, stdtrit
 
-Row = Mapping[str, Any]
-Interval = tuple[float, float]
+type Row = Mapping[str, Any]
+type Interval = tuple[float, float]
 
 RATE_NAMES = {
     "fell": "fall_rate",

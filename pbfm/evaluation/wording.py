@@ -22,7 +22,7 @@ LABELS = {
 }
 """Each measure's heading and format, most important first."""
 
-Groups = Mapping[str, Mapping[str, Any]]
+type Groups = Mapping[str, Mapping[str, Any]]
 
 
 def figure(key: str, value: float, signed: bool) -> str:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from pbfm.errors import UserError, require
 from pbfm.motions.clip import Clip
@@ -17,8 +16,6 @@ from pbfm.motions.recognition import recognise
 from pbfm.motions.recording import HINTS_FILE, Hints, Recording
 from pbfm.motions.repair import repair
 from pbfm.progress import console, tracked
-
-T = TypeVar("T")
 
 _READERS = {".csv": read_csv, ".npz": read_npz, ".pkl": read_pickle, ".safetensors": read_packed}
 _ONLY_IF_NAMED = {".tsv": read_csv, ".txt": read_csv, ".pickle": read_pickle, ".joblib": read_pickle}
@@ -56,7 +53,7 @@ def repaired_clips(recording: Recording) -> tuple[list[Clip], list[str]]:
     return clips, [*recording.notes, *done.notes()]
 
 
-def read_each(paths: Sequence[Path], hints: Hints, use: Callable[[Recording], T]) -> tuple[list[T], str]:
+def read_each[T](paths: Sequence[Path], hints: Hints, use: Callable[[Recording], T]) -> tuple[list[T], str]:
     """Apply `use` to every motion under `paths`. Returns the results, and a message about all failures."""
     files, failures = _find_files(paths)
     results: list[T] = []

@@ -56,10 +56,10 @@ def _qpos(raw: Raw, quaternion: str, joints: np.ndarray) -> np.ndarray:
 def _check_frames(raw: Raw) -> None:
     require(len(raw.position) > 1, "one frame is not a motion; at least 2 are needed")
     largest = np.abs(np.hstack([raw.position, raw.quaternion, raw.angles])).max(1)
-    for frame in np.flatnonzero(~(largest < 1e6))[:1]:
+    for frame in np.flatnonzero(~(largest < 1e6))[:1].tolist():
         raise UserError(f"{raw.where(frame)}: {largest[frame]:.3g} is too large for a position or an angle")
     length = np.linalg.norm(raw.quaternion, axis=1)
-    for frame in np.flatnonzero(np.abs(length - 1) > 0.2)[:1]:
+    for frame in np.flatnonzero(np.abs(length - 1) > 0.2)[:1].tolist():
         raise UserError(f"{raw.where(frame)}: the root quaternion has length {length[frame]:.3g}; expected 1")
     height = np.median(raw.position[:, 2])
     require(abs(height) < 5, f"the pelvis is typically at height {height:.3g}; expected metres, with z up")

@@ -12,7 +12,7 @@ from torch import Tensor
 from pbfm.errors import require
 from pbfm.prompts.states import States
 
-RewardFunction = Callable[[States], Tensor]
+type RewardFunction = Callable[[States], Tensor]
 
 
 @dataclass(frozen=True)

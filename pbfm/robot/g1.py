@@ -25,7 +25,7 @@ ACTION_GAIN = 5.0
 Variant = Literal["mode15", "rev1"]
 """`mode15` is the current hardware (`mode_machine` 15); `rev1` is revision 1.0 (`mode_machine` 5)."""
 
-Vector = tuple[float, ...]
+type Vector = tuple[float, ...]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ TREAD = 0.3
 RISERS = 5
 _CELLS = round(2 * HALF / GRID)
 
-Family = Callable[[float, np.random.Generator], list[Shape]]
+type Family = Callable[[float, np.random.Generator], list[Shape]]
 
 
 def flat(difficulty: float, rng: np.random.Generator) -> list[Shape]:

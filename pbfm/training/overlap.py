@@ -3,11 +3,8 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
-
-T = TypeVar("T")
 
 
 class Overlap:
@@ -18,7 +15,7 @@ class Overlap:
         self._learning = self._streams.Stream()
         self._thread = ThreadPoolExecutor(1) if threaded else None
 
-    def __call__(self, learn: Callable[[], None], collect: Callable[[], T]) -> T:
+    def __call__[T](self, learn: Callable[[], None], collect: Callable[[], T]) -> T:
         """Do both, and return what was collected."""
         main = self._streams.current_stream()
         self._learning.wait_stream(main)

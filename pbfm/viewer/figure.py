@@ -55,7 +55,7 @@ def joined(meshes: list[trimesh.Trimesh]) -> trimesh.Trimesh:
 
 
 def capsule(start: ArrayLike, end: ArrayLike, radius: float) -> trimesh.Trimesh:
-    axis = np.subtract(end, start)
+    axis = np.asarray(end) - np.asarray(start)
     pose = trimesh.geometry.align_vectors((0, 0, 1), axis)
     pose[:3, 3] = np.add(start, end) / 2
     return trimesh.creation.capsule(float(np.linalg.norm(axis)), radius, count=(10, 16), transform=pose)

@@ -63,7 +63,7 @@ class Page:
     def __init__(self, server: viser.ViserServer, playback: Playback, figure: Figure) -> None:
         self.server, self.playback, self.figure, self.frames = server, playback, figure, 0
         scene, gui, moment = server.scene, server.gui, playback.moment()
-        server.initial_camera.position, server.initial_camera.look_at = tuple(1.1 * EYE), (0.0, 0.0, 0.0)
+        server.initial_camera.position, server.initial_camera.look_at = 1.1 * EYE, (0.0, 0.0, 0.0)
         server.initial_camera.fov = 0.8
         self._world = scene.add_frame("/world", show_axes=False)
         if playback.terrain.config.families == ("flat",):  # a bare floor would show no travel
