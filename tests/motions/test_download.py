@@ -40,6 +40,8 @@ def server(tmp_path_factory):
         patch.setenv("HF_ENDPOINT", address)
         patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
         patch.setenv("no_proxy", "127.0.0.1")
+        for wait in ("ETAG", "DOWNLOAD"):  # the caller's own, meant for another server, may be more than a socket takes
+            patch.setenv(f"HF_HUB_{wait}_TIMEOUT", "10")
         for switch in ("TELEMETRY", "IMPLICIT_TOKEN", "XET", "UPDATE_CHECK"):
             patch.setenv(f"HF_HUB_DISABLE_{switch}", "1")
         constants = pytest.importorskip("huggingface_hub.constants")
