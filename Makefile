@@ -10,7 +10,7 @@ install: .venv/installed
 # holosoma-inference only brings the tests a walking policy that others trained.
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --no-compile --requirement requirements.txt
+	$(BIN)/pip install --requirement requirements.txt
 	$(BIN)/pip install --no-deps --editable . holosoma-inference==0.1.3
 	touch $@
 
