@@ -29,10 +29,21 @@ from pbfm.robot import features, g1
 from pbfm.robot.actions import ActionMap
 
 _REPORT_SECONDS = 60
+_UPPER_BODY_SCALE = 0.3  # noise in the arms only hides what the legs' noise did
+# Under rsl-rl's own KL limit, of 0.01, the learning rate sinks to its floor here and little is learnt.
+_PPO = {
+    "gamma": 0.97,
+    "entropy_coef": 0.001,
+    "desired_kl": 0.04,
+    "num_learning_epochs": 3,
+    "use_clipped_value_loss": False,
+}
 
 
 def full_action(offset: Tensor, command: Tensor, actions: ActionMap) -> Tensor:
     """As is usual for trackers, PPO gives offsets from the clip's coming pose, in units of `Robot.action_scale`."""
+    legs, upper_body = offset.tensor_split([g1.NUM_LEG_JOINTS], 1)
+    offset = torch.cat([legs, _UPPER_BODY_SCALE * upper_body], 1)
     return command[:, features.JOINTS] / actions.scale + offset / g1.ACTION_GAIN
 
 
@@ -65,9 +76,7 @@ class PPOController:
 def train(env: TrackingVecEnv, minutes: float, stages: int) -> Iterator[PPOController]:
     """The policy after each of `stages` equal parts of the time. The clock stops while the caller has it."""
     sensed = ["proprioception", "command"]
-    config = ppo_config(
-        [*sensed, "depth"], [*sensed, "privileged"], [256, 192, 128], noise=0.4, gamma=0.97, entropy_coef=0.001
-    )
+    config = ppo_config([*sensed, "depth"], [*sensed, "privileged"], [256, 192, 128], noise=0.6, **_PPO)
     runner = OnPolicyRunner(env, config, device=env.device)
     elapsed, reported, steps = 0.0, 0.0, 0
     for stage in range(1, stages + 1):
@@ -78,7 +87,8 @@ def train(env: TrackingVecEnv, minutes: float, stages: int) -> Iterator[PPOContr
             steps += config["num_steps_per_env"] * env.num_envs
             if elapsed > reported + _REPORT_SECONDS:
                 reported, age = elapsed, env.episode_length_buf.float().mean() * g1.CONTROL_DT
-                print(f"{elapsed / 60:.0f} min, {steps:,} steps: episodes are {age:.1f} s old on average", flush=True)
+                progress = f"episodes are {age:.1f} s old on average, learning rate {runner.alg.learning_rate:.0e}"
+                print(f"{elapsed / 60:.0f} min, {steps:,} steps: {progress}", flush=True)
         print(f"trained for {steps:,} steps")
         yield PPOController(runner.get_inference_policy(), env.cfg)
 
@@ -92,7 +102,7 @@ def main(
     num_envs: int = 256,
     seed: int = 0,
     stages: int = 1,
-    tracking: TrackingConfig = TrackingConfig(),
+    tracking: TrackingConfig = TrackingConfig(penalty_scale=0.01),
     evaluation: EvalConfig = EvalConfig(),
 ) -> None:
     """Train, then write what `pbfm eval tracking` would to `out`.
