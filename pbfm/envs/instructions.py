@@ -6,6 +6,7 @@ from torch import Tensor
 INSTRUCTION_SIZE = 6
 HEADING_FLAG, VELOCITY_FLAG = 2, 5
 _PEAK_WIDTH = 0.2
+_FULL_LEAD_SPEED = 0.2
 
 
 def encode_instructions(heading_error: Tensor, has_heading: Tensor, velocity: Tensor, has_velocity: Tensor) -> Tensor:
@@ -23,6 +24,11 @@ def heading_reward(heading_error: Tensor, peak: float = 0.0) -> Tensor:
     """0 at best. `peak` is the height of a narrow bell about that."""
     miss = heading_error.cos() - 1
     return miss + peak * (2 * miss / _PEAK_WIDTH**2).expm1()
+
+
+def lead(velocity: Tensor, speed: float) -> Tensor:
+    """An offset (N, 2) of `speed` along `velocity`, which fades as the request becomes one to stand."""
+    return speed * velocity / velocity.norm(dim=-1, keepdim=True).clamp(min=_FULL_LEAD_SPEED)
 
 
 def velocity_reward(velocity_error: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from pbfm.envs.anchor import Anchor
 from pbfm.envs.env import Observation, VectorEnv
 from pbfm.envs.footing import fitted
-from pbfm.envs.instructions import encode_instructions, heading_reward, velocity_reward
+from pbfm.envs.instructions import encode_instructions, heading_reward, lead, velocity_reward
 from pbfm.envs.match import ERROR_SIZE, Match
 from pbfm.envs.resets import Start, lying_down
 from pbfm.envs.segments import INTENT, TRACK, Segments, draw_segments
@@ -135,7 +135,7 @@ class TrainingTask(Stateful):
         rewards = [
             -observation.penalties.sum(1),
             heading_reward(heading_error, self.config.sharp_heading) * segments.has_heading,
-            velocity_reward(velocity_error) * segments.has_velocity,
+            velocity_reward(velocity_error + lead(velocity, self.config.speed_lead)) * segments.has_velocity,
             self.match.reward(errors, self.config.wide_match) * self.guided,
         ]
         sizes = [

@@ -68,6 +68,8 @@ class TaskConfig:
     """Share of each match term that is four times as wide, so that a robot far off still gains by coming nearer."""
     sharp_heading: float = field(default=0.06, metadata={IF_ABSENT: 0.0})
     """Height of a peak, 0.2 rad wide, on the heading reward. The cosine alone barely tells small errors apart."""
+    speed_lead: float = 0.0
+    """The velocity reward peaks this far (m/s) beyond the request, as penalties and falls make a slower pace pay."""
     open_rows: int = 0
     """Terrain rows that are open from the start, for a policy that already walks. The others have to be earned."""
 
@@ -75,6 +77,6 @@ class TaskConfig:
         require(min(self.episode_steps, self.segment_steps, self.hold_steps) > 1, "episodes need 2 steps or more")
         positive(self, "max_lag")
         shares(self, "guided", "strict", "lying", "goals", "intents", "dropped", "perturbed", "wide_match")
-        non_negative(self, "sharp_heading", "open_rows")
+        non_negative(self, "sharp_heading", "speed_lead", "open_rows")
         require(self.strict <= self.guided, f"strict ({self.strict}) cannot exceed guided ({self.guided})")
         require(self.goals + self.intents <= 1, "goals and intents together cannot exceed 1")

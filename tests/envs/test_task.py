@@ -8,7 +8,7 @@ import torch
 from pbfm.envs.anchor import Anchor
 from pbfm.envs.config import NOMINAL, EnvConfig
 from pbfm.envs.env import VectorEnv
-from pbfm.envs.instructions import encode_instructions, heading_reward, velocity_reward
+from pbfm.envs.instructions import encode_instructions, heading_reward, lead, velocity_reward
 from pbfm.envs.match import ERROR_SIZE, Match
 from pbfm.envs.segments import TRACK, draw_segments
 from pbfm.envs.task import REWARD_NAMES, TrainingTask
@@ -122,6 +122,17 @@ def test_the_heading_peak_is_a_bell_of_its_height_and_width():
     errors = torch.tensor([0.0, -0.2, 0.2, 1.5, 2 * torch.pi])
     bell = heading_reward(errors, 0.1) - heading_reward(errors) + 0.1
     assert bell.tolist() == pytest.approx([0.1, 0.1 / np.e, 0.1 / np.e, 0, 0.1], abs=1e-3)
+
+
+@pytest.mark.parametrize(("speed", "miss"), [(0.7, 0.1), (-0.4, 0.1), (0.1, 0.05), (0.0, 0.0)])
+def test_a_speed_lead_moves_the_velocity_reward_and_not_the_instruction(speed, miss):
+    step = task_on(gliding(speed), replace(PLAIN, speed_lead=0.1)).reset()
+    assert step.rewards[:, REWARD_NAMES.index("velocity")].tolist() == pytest.approx([-2 * miss**2] * 6, abs=1e-3)
+    assert step.instructions[:, 3].tolist() == pytest.approx([speed] * 6, abs=1e-3)
+
+
+def test_a_speed_lead_points_the_way_of_travel():
+    assert lead(torch.tensor([[-0.6, 0.8]]), 0.1)[0].tolist() == pytest.approx([-0.06, 0.08])
 
 
 def test_only_the_wide_match_tells_a_far_pose_from_a_farther_one():
