@@ -15,7 +15,7 @@ GPU = TrainConfig(
     steps=250_000_000,
     num_envs=16384,
     env=EnvConfig(randomisation=RandomisationConfig(gains=0.15, delay=0.75, push=0.6)),
-    task=TaskConfig(guided=0.98, strict=0.92, goals=0.14, intents=0.2, wide_match=0.15),
+    task=TaskConfig(guided=0.98, strict=0.92, goals=0.14, intents=0.2, wide_match=0.15, speed_lead=0.1),
     model=ModelConfig(
         actor=(1024, 640, 384), trunk=(1024, 1024, 768), twins=2, estimator=(512, 256), depth_channels=32, depth_code=64
     ),
