@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 INSTRUCTION_SIZE = 6
 HEADING_FLAG, VELOCITY_FLAG = 2, 5
@@ -28,7 +29,7 @@ def heading_reward(heading_error: Tensor, peak: float = 0.0) -> Tensor:
 
 def lead(velocity: Tensor, speed: float) -> Tensor:
     """An offset (N, 2) of `speed` along `velocity`, which fades as the request becomes one to stand."""
-    return speed * velocity / velocity.norm(dim=-1, keepdim=True).clamp(min=_FULL_LEAD_SPEED)
+    return speed * normalize(velocity, dim=-1, eps=_FULL_LEAD_SPEED)
 
 
 def velocity_reward(velocity_error: Tensor) -> Tensor:
